@@ -20,5 +20,12 @@ gpu:
   memory_option: mem
   gpus: {option: gpus-per-node}
   modules: [Local-CSC, tensorflow/2.16]
+  setup:  # from the PyTorch page of LUMI's user guide
+    # RCCL, which is AMD's NCCL, must use the Slingshot network.
+    - export NCCL_SOCKET_IFNAME=hsn NCCL_NET_GDR_LEVEL=3
+    - export CXI_FORK_SAFE=1 CXI_FORK_SAFE_HP=1 FI_CXI_DISABLE_CQ_HUGETLB=1
+    # MIOpen, which is AMD's cuDNN, keeps its caches on the node and not on Lustre.
+    - export MIOPEN_USER_DB_PATH="/tmp/$USER-miopen-cache-$SLURM_JOB_ID"
+    - export MIOPEN_CUSTOM_CACHE_DIR="$MIOPEN_USER_DB_PATH"
   python: python3
   billing: {unit: GPU hours, per_gpu_hour: 0.5}
