@@ -158,6 +158,23 @@ def test_a_real_refusal_is_named(options, phrase):
         submitted(f"#SBATCH {options}\ntrue")
 
 
+@pytest.mark.parametrize(
+    ("limit", "phrase", "says_to_wait"),
+    [
+        ("AssocMaxSubmitJobLimit", "the account is missing, has no budget left", False),
+        ("AssocGrpSubmitJobsLimit", "the account is missing, has no budget left", False),
+        ("AssocGrpBillingMinutes", "left of the account's budget", False),
+        ("MaxSubmitJobsPerAccount", "counting all users", True),
+        ("QOSMaxSubmitJobPerUserLimit", "you have as many jobs", True),
+    ],
+)
+def test_a_refusal_says_to_wait_only_if_that_will_help(limit, phrase, says_to_wait):
+    said = f"sbatch: error: {limit}\nsbatch: error: Job violates accounting/QOS policy"
+    cause, _ = diagnosis.first_match(diagnosis.REFUSALS, said)
+    assert phrase in cause.what
+    assert cause.fix.startswith("Wait") == says_to_wait
+
+
 @pytest.mark.slurm
 def test_sbatch_itself_refuses_windows_line_ends():
     course.site()
@@ -267,6 +284,11 @@ def test_a_healthy_log_shows_no_sign():
     [
         ("None", "waiting in the queue"),
         ("Priority", "waiting behind other jobs (Priority)"),
+        (
+            "AssocMaxJobsLimit",
+            "waiting for your other jobs in its account to end. If none is running, "
+            "the account may be closed or have no budget left (AssocMaxJobsLimit)",
+        ),
         ("Novel, with a comma", "waiting in the queue (Novel, with a comma)"),
     ],
 )
@@ -279,6 +301,7 @@ def test_a_wait_is_put_in_plain_words(reason, words):
     [
         ("AssocGrpBillingMinutes", True),
         ("QOSGrpCPUMinutesLimit", True),
+        ("AssocGrpWallLimit", True),
         ("AssocGrpCPURunMinutesLimit", False),  # that one clears as running jobs end
         ("QOSMaxJobsPerUserLimit", False),
     ],

@@ -1,6 +1,7 @@
 """Why sbatch refuses a job, from what it prints."""
 
 from course.slurm.diagnosis.cause import Cause
+from course.slurm.diagnosis.waits import BUDGET_SPENT
 
 _PROFILE = "in the site's profile or your script"
 REFUSALS = [
@@ -23,6 +24,21 @@ REFUSALS = [
         r"Invalid account",
         "the account is wrong, or may not use this partition",
         f"Correct the account {_PROFILE}; `sacctmgr show associations user=$USER` lists yours.",
+    ),
+    Cause(  # the three causes that CSC's and LUMI's guides give for AssocMaxSubmitJobLimit
+        r"Assoc(Max|Grp)SubmitJob",
+        "the account is missing, has no budget left, or has too many jobs in the queue",
+        f"Check the account {_PROFILE}, and its budget. Waiting helps only if "
+        "`squeue --account=ACCOUNT` lists many jobs; each task of an array counts as one.",
+    ),
+    BUDGET_SPENT._replace(
+        what="it needs more than is left of the account's budget",
+        fix="Ask for less time or fewer nodes, or use another account.",
+    ),
+    Cause(
+        r"MaxSubmitJobsPerAccount|QOSGrpSubmitJobs",
+        "the account or QOS has as many jobs in the queue as the site allows, counting all users",
+        "Wait for one to end, or cancel one of yours.",
     ),
     Cause(
         r"MaxSubmit",

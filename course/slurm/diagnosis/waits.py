@@ -15,8 +15,15 @@ WAITING = {
     "PartitionDown": "waiting for its partition to open",
     "JobArrayTaskLimit": "waiting for its array's earlier tasks",
     "QOS": "waiting for room under a limit of its QOS",
+    "AssocMaxJobs": "waiting for your other jobs in its account to end. "
+    "If none is running, the account may be closed or have no budget left",
     "Assoc": "waiting for room under a limit of its account",
 }
+BUDGET_SPENT = Cause(
+    r"Grp\w{0,20}(?<!Run)Minutes|GrpWall",
+    "needs more than is left of its account's budget",
+    "Cancel it and ask for less time or fewer nodes, or use another account.",
+)
 NEVER_STARTS = [
     Cause(
         r"PartitionTimeLimit|MaxWall",
@@ -29,7 +36,7 @@ NEVER_STARTS = [
         "Cancel it, and hold the request against its partition's limits, which `sinfo` shows.",
     ),
     Cause(
-        r"PartitionNode|BadConstraints|(Max|Min)\w*PerJob|QOSMin",
+        r"PartitionNode|BadConstraints|(Max|Min)\w{0,20}PerJob|QOSMin",
         "asks for a size or kind of node that it may not have",
         "Cancel it and change the request.",
     ),
@@ -40,11 +47,7 @@ NEVER_STARTS = [
         "has an account or QOS that it may not use",
         "Cancel it and correct them.",
     ),
-    Cause(
-        r"Grp\w*(?<!Run)Minutes",
-        "needs more than is left of its account's budget",
-        "Cancel it and ask for less time or fewer nodes, or use another account.",
-    ),
+    BUDGET_SPENT,
     Cause(r"ReservationDeleted", "has lost its reservation", "Cancel it and submit without one."),
 ]
 
