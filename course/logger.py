@@ -4,30 +4,65 @@ from __future__ import annotations
 
 import json
 import math
+import multiprocessing
 import os
 import platform
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
-_SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS")
+# Each launcher's variables for the rank and the size. One that is started by another comes first.
+_LAUNCHERS = {
+    "HOROVOD_RANK": "HOROVOD_SIZE",  # horovodrun without MPI
+    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
+    "PMIX_RANK": "SLURM_NTASKS",
+    "PMI_RANK": "PMI_SIZE",
+}
 _described: set[Path] = set()
+_renamed: set[str] = set()
 
 
 def _first_set(names: tuple[str, ...], default: int) -> int:
-    return next((int(os.environ[n]) for n in names if os.environ.get(n, "").isdigit()), default)
+    return next((int(os.environ[n]) for n in names if os.environ.get(n, "").isdecimal()), default)
+
+
+def _worker_numbered_itself() -> bool:
+    """As those of torch.multiprocessing.spawn do, by setting RANK after they have started."""
+    if "RANK" in os.environ and multiprocessing.parent_process():
+        with suppress(OSError):
+            at_start = Path("/proc/self/environ").read_bytes().split(b"\0")
+            return b"RANK=" + os.environb[b"RANK"] not in at_start
+    return False
+
+
+def _rank_and_size() -> tuple[int, int]:
+    """Any of these variables may be left over from a login profile, or from Jupyter's own job.
+
+    So RANK and WORLD_SIZE count only with a sign that they were set for this process.
+    """
+    group: Any = sys.modules.get("torch.distributed")
+    if hasattr(group, "is_initialized") and group.is_initialized() and group.get_world_size() > 1:
+        return group.get_rank(), group.get_world_size()
+    rank, size = "SLURM_PROCID", "SLURM_NTASKS"
+    if _first_set(("SLURM_TASK_PID",), 0) == os.getpid():
+        pass  # Slurm started this very process, so no other launcher did
+    elif "TORCHELASTIC_RUN_ID" in os.environ or _worker_numbered_itself():  # torchrun sets that
+        rank, size = "RANK", "WORLD_SIZE"
+    else:
+        rank, size = next((p for p in _LAUNCHERS.items() if p[0] in os.environ), (rank, size))
+    return _first_set((rank, "SLURM_PROCID"), 0), _first_set((size, "SLURM_NTASKS"), 1)
 
 
 def launcher_rank() -> int:
     """This process's number among those that the launcher started."""
-    return _first_set(_RANK_VARIABLES, 0)
+    return _rank_and_size()[0]
 
 
 def launcher_size() -> int:
     """How many processes the launcher started."""
-    return _first_set(_SIZE_VARIABLES, 1)
+    return _rank_and_size()[1]
 
 
 def _scalar(name: str, value: Any) -> Any:
@@ -82,10 +117,22 @@ def describe(**facts: Any) -> None:
     _append(path, {"kind": "start", "time": time.time(), **_what_runs(), **facts})
 
 
+def _rename(row: dict[str, Any], name: str) -> None:
+    """Keep the user's value under another name, as the file has its own use for this one."""
+    other = f"user_{name}"
+    while other in row:
+        other = f"user_{other}"
+    row[other] = row.pop(name)
+    if name not in _renamed:
+        _renamed.add(name)
+        print(f"course.log uses {name} itself, so yours is recorded as {other}.", flush=True)
+
+
 def log(**values: Any) -> None:
     """Record numbers for the plots: `course.log(step=10, loss=0.3, images_per_s_global=900)`.
 
     Every rank may call it, and only rank 0 writes. Outside a run, the values are printed.
+    Each line gets the clock's `time`, and a `time` of your own is recorded as `user_time`.
     """
     row = {name: _scalar(name, value) for name, value in values.items()}
     if launcher_rank():
@@ -93,5 +140,9 @@ def log(**values: Any) -> None:
     if "COURSE_RUN" not in os.environ:
         print("  ".join(f"{name}={value}" for name, value in row.items()), flush=True)
         return
+    if "time" in row:
+        _rename(row, "time")
+    if row.get("kind") == "start":
+        _rename(row, "kind")
     describe()
     _append(Path(os.environ["COURSE_RUN"], "metrics.jsonl"), {"time": time.time(), **row})
