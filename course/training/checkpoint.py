@@ -6,6 +6,7 @@ data both follow from the step.
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import time
@@ -13,9 +14,10 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.format import read_array
 
 FORMAT = 1
 FILE = "checkpoints/latest.npz"
@@ -49,33 +51,100 @@ def write_atomically(path: Path, write: Callable[[Path], None]) -> None:
     partial.replace(path)
 
 
+def _weights(state: State) -> dict[str, Any]:
+    groups = [("shared", state.shared), *enumerate(state.own)]
+    return {f"{owner}/{k}": array for owner, group in groups for k, array in enumerate(group)}
+
+
+def _named(state: State) -> dict[str, Any]:
+    """What the file holds, in its order."""
+    counts = {"format": FORMAT, "step": state.step, "ranks": len(state.own)}
+    return {**counts, "accuracies": state.accuracies, **_weights(state)}
+
+
 def write(folder: Path, state: State) -> None:
-    arrays: dict[str, Any] = {"format": FORMAT, "step": state.step, "ranks": len(state.own)}
-    arrays["accuracies"] = state.accuracies
-    for owner, group in [("shared", state.shared), *enumerate(state.own)]:
-        arrays.update({f"{owner}/{k}": array for k, array in enumerate(group)})
-    write_atomically(folder / FILE, lambda partial: np.savez(partial, **arrays))
+    write_atomically(folder / FILE, lambda partial: np.savez(partial, **_named(state)))
+
+
+def _refuse(folder: Path, problem: str) -> NoReturn:
+    sys.exit(f"Unusable checkpoint: {folder / FILE} {problem}.")
+
+
+def _unpack(folder: Path) -> list[tuple[str, Any]] | None:
+    """Each array with its name, or None if there is no file.
+
+    np.load would not do: it may stop before an array's end, and then skips the checksum.
+    """
+    try:
+        file = (folder / FILE).open("rb")
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not (folder / FILE).is_symlink():
+            return None
+        _refuse(folder, f"cannot be read: {error.strerror}")
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            return [
+                (name.removesuffix(".npy"), read_array(io.BytesIO(archive.read(name))))
+                for name in archive.namelist()
+            ]
+    except Exception:  # for wrong bytes, zipfile and NumPy raise errors of many types
+        _refuse(folder, "is damaged")
 
 
 def read(folder: Path, ranks: int) -> State:
     """The last checkpoint, or else the state of a run that has not begun."""
-    if not (path := folder / FILE).exists():
+    if (arrays := _unpack(folder)) is None:
         return State()
-    try:
-        with path.open("rb") as file:
-            saved = dict(np.load(file))
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        sys.exit(f"Unusable checkpoint: {path} is damaged.")
-    if saved.get("format") != FORMAT:
-        sys.exit(f"Unusable checkpoint: {path} is not in format {FORMAT}.")
-    if saved["ranks"] != ranks:
-        sys.exit(f"Unusable checkpoint: {path} is from {saved['ranks']} ranks, not {ranks}.")
+    saved = dict(arrays)
+    counts = {n: int(a) for n, a in arrays if a.shape == () and a.dtype.kind == "i" and a > 0}
+    if counts.get("format") != FORMAT:
+        _refuse(folder, f"is not in format {FORMAT}")
+    accuracies = saved.get("accuracies", np.array(0))
+    if {"step", "ranks"} - counts.keys() or (accuracies.ndim, accuracies.dtype.kind) != (1, "f"):
+        _refuse(folder, "is damaged: its step, ranks or accuracies are missing or wrong")
+    if counts["ranks"] != ranks:
+        _refuse(folder, f"is from {counts['ranks']} ranks, not {ranks}")
 
     def group(owner: object) -> list[Any]:
         return [array for name, array in saved.items() if name.startswith(f"{owner}/")]
 
     own = [group(rank) for rank in range(ranks)]
-    return State(int(saved["step"]), saved["accuracies"].tolist(), group("shared"), own)
+    state = State(counts["step"], accuracies.tolist(), group("shared"), own)
+    if [name for name, _ in arrays] != list(_named(state)):
+        _refuse(folder, "is damaged: it has arrays missing, added or out of order")
+    return state
+
+
+def read_for_all(folder: Path, rank: int, ranks: int, broadcast: Callable[[Any], Any]) -> State:
+    """Rank 0 reads. If it refuses the file, it tells the others, which would wait for it."""
+    found: State | str | None = None
+    if rank == 0:
+        try:
+            found = read(folder, ranks)
+        except SystemExit as refusal:
+            found = str(refusal)
+    found = broadcast(found)
+    if not isinstance(found, State):
+        sys.exit(found)
+    return found
+
+
+def check_fit(folder: Path, state: State, steps: int, shared: list[Any], own: list[Any]) -> None:
+    """Compare with a run of so many steps, and with its variables.
+
+    Each rank checks every rank's arrays, so either all go on or all stop.
+    """
+    if state.step > steps:
+        _refuse(folder, f"is from step {state.step}, and this run has {steps} steps")
+    model = State(shared=values(shared), own=[values(own)] * len(state.own))
+    found, needed = (
+        {name: f"{a.dtype} of shape {a.shape}" for name, a in _weights(each).items()}
+        for each in (state, model)
+    )
+    for name in {**needed, **found}:
+        if (has := found.get(name, "nothing")) != (needs := needed.get(name, "nothing")):
+            problem = f"for {name} it has {has}, and the model needs {needs}"
+            _refuse(folder, f"is damaged, or is from another model or optimizer: {problem}")
 
 
 class Alarm:

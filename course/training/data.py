@@ -136,7 +136,8 @@ def _from_records(config: Config, rank: int, ranks: int, gather: Gather, done: i
     steps = _steps(config, sum(count for _, count in train), ranks)
     mine = config.local_batch_size * config.accumulate
     epochs = []
-    for epoch in range(done // steps, config.epochs):
+    # A checkpoint from beyond the last epoch is refused later, and that needs `steps` from here.
+    for epoch in range(min(done // steps, config.epochs - 1), config.epochs):
         # All ranks lay the shards end to end in the same order, and each takes an equal stretch.
         order = np.random.default_rng([config.seed, epoch]).permutation(len(train))
         start = rank * steps * mine

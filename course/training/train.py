@@ -53,7 +53,7 @@ def main(config: Config, folder: Path) -> None:
     report.start(config, rank, gather((devices.host(), device)))
 
     # 2. Each rank reads its own examples, from where the last checkpoint, if any, left off.
-    saved = hvd.broadcast_object(checkpoint.read(folder, ranks) if rank == 0 else None)
+    saved = checkpoint.read_for_all(folder, rank, ranks, hvd.broadcast_object)
     tf.keras.utils.set_random_seed(config.seed + rank)
     share = data.load(config, rank, ranks, gather, saved.step)
     model = models.build(config, share.image_shape, share.classes)
@@ -72,6 +72,7 @@ def main(config: Config, folder: Path) -> None:
     stepper = steps.Stepper(config, model, optimizer, exchange)
     shared, own = [*model.trainable_weights, *optimizer.variables], model.non_trainable_weights
     if saved.step:
+        checkpoint.check_fit(folder, saved, config.epochs * share.steps_per_epoch, shared, own)
         checkpoint.assign([*shared, *own], [*saved.shared, *saved.own[rank]])
     batches = iter(share.train)
     progress = report.Progress(config, folder, rank, ranks, share.steps_per_epoch, rate, saved)
