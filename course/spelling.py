@@ -29,14 +29,15 @@ def hint(typed: str, known: Collection[str]) -> str:
 
 
 def _without_endings(name: str) -> str:
-    return re.sub(r"(\.(ya?ml|py|sh|txt|rtf))+$", "", name.lower())
+    return re.sub(r"(\.(ya?ml|py|sh|txt|rtf)){1,9}$", "", name.lower())
 
 
 def saved_as(path: Path) -> str:
     """A sentence that names the file, if it was saved as such as x.yml, X.yaml or x.yaml.txt."""
+    wanted = _without_endings(path.name)
     with suppress(OSError, ValueError):
         for other in sorted(path.parent.iterdir()):
-            if _without_endings(other.name) == _without_endings(path.name) and other.is_file():
+            if _without_endings(other.name) == wanted and other.is_file():
                 return f"Did you mean {other}?"
     return ""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 from course.checks.judge import NotYet, Wrong, exercise
 from course.slurm import diagnosis
@@ -71,7 +72,7 @@ def script(job: Job) -> str:
 
 @exercise("03-slow", "Clinic: the job that never finishes")
 def slow(job: Job) -> str:
-    untouched = r'--time=00:01:00$[\s\S]*^"\$CLINIC/analyse"$'
+    untouched = r'\A(?>[\s\S]*?--time=00:01:00$)[\s\S]*^"\$CLINIC/analyse"$'
     log = _output(job, untouched, "Count the tasks that it asks for, and those that it starts.")
     done = re.findall(r"^sample (\d) analysed by task \d+ of (\d+)", log, re.MULTILINE)
     if (samples := len({sample for sample, _ in done})) != 8:
@@ -129,7 +130,7 @@ def ignored(job: Job) -> str:
 def half(job: Job) -> str:
     _wait(job)
     hint = "Where must the copy be made, and how often?"
-    if _has(job, r"^\s*(srun|sbcast)\b[^'\n]*\$\{?TMPDIR"):
+    if _has(job, r"^[ \t]*(srun|sbcast)\b[^'\n]*\$\{?TMPDIR"):
         hint = "The script fills in $TMPDIR once, on the first node. Leave that to each task."
     log = _output(job, r'^cp "\$CLINIC/samples.txt" .*\n+srun "\$CLINIC/count"$', hint)
     if (nodes := len(set(re.findall(r"^(\S+) counted 100 samples", log, re.MULTILINE)))) != 2:
@@ -137,11 +138,19 @@ def half(job: Job) -> str:
     return "Both nodes had a copy of their own."
 
 
+def _start_of(path: Path) -> str:
+    """A learner's result may be of any size, and need not be a text file."""
+    if not path.is_file():
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(1_000_000)
+
+
 @exercise("03-vanished", "Clinic: the job that succeeds and leaves nothing")
 def vanished(job: Job) -> str:
     _output(job, None, "The result can be saved only once it exists. What is it called?")
     results = list(job.folder.glob("result*"))
-    if any(f"job {job.id} found the energy" in path.read_text() for path in results):
+    if any(f"job {job.id} found the energy" in _start_of(path) for path in results):
         return "The result outlived the job."
     if results:
         raise Wrong(f"{results[0].name} does not hold what this job's simulation wrote.")

@@ -16,11 +16,16 @@ from course.slurm.trials import Search
 
 # Runs the script with a `course.log` that prints, and that does harm at step 130. Once files may
 # be no longer than 100 bytes, the kernel kills the script in the middle of its next save.
+# The script's own prints are dropped, since an endless loop of them would fill our memory.
 _DRIVER = """
-import os, resource, runpy, signal, sys, course
+import itertools, os, resource, runpy, signal, sys, course
+from contextlib import redirect_stderr, redirect_stdout
+
+calls = itertools.count()
 
 def log(step, loss, **others):
-    print("\\nLOGGED", int(step), float(loss), flush=True)
+    if next(calls) < 100_000:
+        print("\\nLOGGED", int(step), float(loss), file=sys.__stdout__, flush=True)
     if step == 130 and sys.argv[2] == "between saves":
         os.kill(os.getpid(), signal.SIGKILL)
     if step == 130 and sys.argv[2] == "while saving":
@@ -29,7 +34,9 @@ def log(step, loss, **others):
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
 course.log = log
-runpy.run_path(sys.argv[1], run_name="__main__")
+nowhere = open(os.devnull, "w")
+with redirect_stdout(nowhere), redirect_stderr(nowhere):
+    runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
 

@@ -57,7 +57,7 @@ class Notebook:
         opening = "".join(self.text("markdown")[:1])
         if "| Minutes |" in opening:
             return sum(map(int, re.findall(r"\| (\d+) \|$", opening, re.MULTILINE))) or None
-        found = re.search(r"(\d+)\s+minutes", opening)
+        found = re.search(r"\b(\d+)\s+minutes", opening)
         return int(found[1]) if found else None
 
     def record_path(self, with_gpus: bool) -> Path:

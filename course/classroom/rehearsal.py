@@ -54,7 +54,7 @@ def _request(site: Site, resources: Resources, task: dict[str, object], early: b
 
     def render(run: Path) -> str:
         text = script.render(site, resources, run, "code/rehearse.py", run, reads)
-        return re.sub(r"#SBATCH --reservation=.*\n", "", text) if early else text
+        return re.sub(r"(?m)^#SBATCH --reservation=.*\n", "", text) if early else text
 
     files = snapshot.job_side() | {"config.json": json.dumps(task, indent=2).encode()}
     files["code/rehearse.py"] = Path(__file__).with_name("rehearsal_rank.py").read_bytes()

@@ -49,10 +49,13 @@ def local() -> str:
 def data() -> int:
     size = 0
     for name, checksum in TASK["data"].items():
-        content = Path(name).read_bytes()
-        if hashlib.sha256(content).hexdigest() != checksum:
+        digest = hashlib.sha256()
+        with open(name, "rb") as file:
+            while chunk := file.read(2**20):
+                digest.update(chunk)
+                size += len(chunk)
+        if digest.hexdigest() != checksum:
             raise ValueError(f"{name} is not the file that the login node sees")
-        size += len(content)
     return size
 
 

@@ -14,6 +14,7 @@ from course.units import counted
 
 ASK_FOR_HELP = "Send this report to the site's help desk."
 _SECRET = r"(?:token|secret|passw(?:or)?d|credential|jwt|api_?key|access_?key|private_?key)"
+_ASSIGNED = rf"""(?i)\b(?=\w*{_SECRET})(\w+=)('[^']*'|"[^"]*"|\S+)"""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def without_secrets(text: str) -> str:
     for name, value in os.environ.items():
         if re.search(_SECRET, name, re.IGNORECASE) and len(value) >= 8:
             text = text.replace(value, "[hidden]")
-    text = re.sub(rf"(?i)({_SECRET}\w*=)('[^']*'|\"[^\"]*\"|\S+)", r"\1[hidden]", text)
+    text = re.sub(_ASSIGNED, r"\1[hidden]", text)
     return re.sub(r"(?<=://)[^/\s]+@", "[hidden]@", text)
 
 

@@ -41,7 +41,7 @@ def _reservation(site: Site, device: str) -> dict[str, str]:
     if not named:
         return {}
     said = commands.run(site.scheduler, "scontrol", "show", "reservation", named[-1]).stdout
-    return dict(re.findall(r"(\w+)=(\S*)", said))
+    return dict(re.findall(r"\b(\w+)=(\S*)", said))
 
 
 def reservation_begins(site: Site, device: str) -> str | None:

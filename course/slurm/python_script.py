@@ -1,6 +1,7 @@
 """Check a user's Python script and its arguments, before a job waits in a queue to fail on them."""
 
 import importlib.util
+import itertools
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -42,8 +43,9 @@ def words(args: object) -> list[str]:
     """Arguments, given as a list, or as one text that is split as a shell would split it."""
     if isinstance(args, Mapping | bytes) or not isinstance(args, Iterable):
         raise CourseError(f"Give the arguments as a list, such as ['--epochs', 3], not {args!r}.")
-    found = [args] if isinstance(args, str) else [str(word) for word in args]
-    if sum(map(len, found)) > MOST_ARGUMENT_CHARACTERS:
+    first = itertools.islice(args, MOST_ARGUMENT_CHARACTERS + 1)
+    found = [args] if isinstance(args, str) else [str(word) for word in first]
+    if sum(len(word) or 1 for word in found) > MOST_ARGUMENT_CHARACTERS:
         raise CourseError(
             f"The arguments are over the limit of {MOST_ARGUMENT_CHARACTERS:,} characters. "
             "Put them in a file."

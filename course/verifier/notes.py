@@ -38,9 +38,10 @@ class Rank:
         path = run_folder / f"verify/rank{number}.jsonl"
         self.groups: list[Group] = []
         self._others: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        for line in path.read_text().splitlines() if path.exists() else []:
-            with suppress(ValueError):  # the last line may be cut short
-                self._add(json.loads(line))
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):  # the last line may be cut short
+                    self._add(json.loads(line))
 
     def _add(self, row: dict[str, Any]) -> None:
         if row["kind"] == "group":
