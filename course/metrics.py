@@ -3,7 +3,7 @@
 import math
 import threading
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,11 @@ class _Column:
     def within(self, rows: range) -> slice:
         return slice(bisect_left(self.rows, rows.start), bisect_left(self.rows, rows.stop))
 
+    def latest_at(self, row: int) -> float:
+        """The value in that row, or else the last one before it, or else 0."""
+        index = bisect_right(self.rows, row)
+        return self.values[index - 1] if index else 0
+
     def drop(self, first: int, lost: set[int]) -> None:
         start = bisect_left(self.rows, first)
         later = list(zip(self.rows[start:], self.values[start:], strict=True))
@@ -65,7 +70,11 @@ class Metrics:
         self._rows_lost = 0
         self._file = Follower(self.path)
         self._columns: dict[str, _Column] = {}
+        self._with_epoch: set[str] = set()  # names that have shared a row with an epoch
+        self._place: tuple[float, float] | None = None  # the last step and epoch logged together
+        self.epochs_repeat = False  # several steps have one epoch, which so cannot tell them apart
         self._restarted = False  # and has logged no step since
+        self._attempt_began = 0  # at this row
         self._warm_ups: set[float] = set()  # the first step that each later attempt logged
 
     def refresh(self) -> "Metrics":
@@ -83,12 +92,22 @@ class Metrics:
         for name in row.keys() & _HEADER_NUMBERS:
             if (number := _number(row.pop(name))) is not None and 0 <= number < math.inf:
                 row[name] = number if name == "time" else math.ceil(number)
-        self._restarted |= self.rows_read > 0 and row.get("attempt") != self.header.get("attempt")
+        if self.rows_read > 0 and row.get("attempt") != self.header.get("attempt"):
+            self._restarted, self._attempt_began = True, self.rows_read
         self.header = row | {key: self.header[key] for key in self.header.keys() & {"time"}}
 
     def _add(self, row: Row) -> None:
-        if self._restarted and (step := _number(row.get("step"))) is not None:
-            self._go_back_to(step)
+        step, epoch = _number(row.get("step")), _number(row.get("epoch"))
+        if self._restarted and step is not None:
+            self._go_back_to("step", step)
+        elif self._restarted and epoch is not None and "step" not in self._columns:
+            self._go_back_to("epoch", epoch)
+        if epoch is not None:
+            self._with_epoch.update(row)
+            if step is not None:
+                if self._place and self._place[0] != step and self._place[1] == epoch:
+                    self.epochs_repeat = True
+                self._place = step, epoch
         for name, value in row.items():
             if (number := value if type(value) is float else _number(value)) is not None:
                 if name not in self._columns:
@@ -98,16 +117,17 @@ class Metrics:
                 self._file.complain(f"has no number for {name[:40]!r}")
         self.rows_read += 1
 
-    def _go_back_to(self, step: float) -> None:
+    def _go_back_to(self, unit: str, place: float) -> None:
         """The run went back to a checkpoint. What it does again replaces what was lost."""
         self._restarted = False
-        self._warm_ups.add(step)
-        steps = self._column("step")
-        kept = len(steps.rows)
-        while kept and not steps.values[kept - 1] < step:
+        self._warm_ups.add(place)
+        places, epochs = self._column(unit), self._column("epoch")
+        kept = len(places.rows)
+        while kept and not places.values[kept - 1] < place:
             kept -= 1
-        if lost := set(steps.rows[kept:]):
-            first = steps.rows[kept]
+        if lost := set(places.rows[kept:]):
+            first = places.rows[kept]
+            lost.update(epochs.rows[epochs.within(range(first, self._attempt_began))])
             for column in self._columns.values():
                 column.drop(first, lost)
             self._rows_lost += len(lost)
@@ -130,6 +150,13 @@ class Metrics:
         with self._lock:
             return len(self._column(name).rows) == self.rows_read - self._rows_lost
 
+    def has_epochs(self, name: str) -> bool:
+        return name in self._with_epoch
+
+    def by_epoch_alone(self, name: str) -> bool:
+        """Whether that name has epochs, and the run has no steps to place them at."""
+        return self.has_epochs(name) and "step" not in self._columns
+
     def last(self, name: str) -> float | None:
         with self._lock:
             return next(reversed(self._column(name).values), None)
@@ -137,19 +164,31 @@ class Metrics:
     def series(
         self, name: str, against: str = "step", rows: range | None = None
     ) -> tuple[list[float], list[float]]:
-        """The x and y of the rows that have both. Rows with no step count as one step each."""
-        xs: list[float] = []
-        ys: list[float] = []
+        """The x and y of the rows that have both. Against "step", every row has an x.
+
+        A row with no step is placed at the last step before it. If it has no epoch either, the
+        Nth value of a name is at step N at least. In a run with no steps, epochs stand for them.
+        """
         with self._lock:
             rows = range(self.rows_read) if rows is None else rows
-            across, up = self._column(against), self._column(name)
+            by_epoch = against == "step" and self.by_epoch_alone(name)
+            across, up = self._column("epoch" if by_epoch else against), self._column(name)
             part = across.within(rows)
             x_in = dict(zip(across.rows[part], across.values[part], strict=True))
             part = up.within(rows)
+            if against == "step":
+                epochs = self._column("epoch")
+                with_epoch = set(epochs.rows[epochs.within(rows)])
+                for count, row in enumerate(up.rows[part], part.start + 1):
+                    if row not in x_in:
+                        x = across.latest_at(row)
+                        x_in[row] = x if by_epoch or row in with_epoch else max(count, x)
             points = zip(up.rows[part], up.values[part], strict=True)
-        for count, (row, y) in enumerate(points, part.start + 1):
-            if (x := x_in.get(row, count if against == "step" else None)) is not None:
-                xs.append(x)
+        xs: list[float] = []
+        ys: list[float] = []
+        for row, y in points:
+            if row in x_in:
+                xs.append(x_in[row])
                 ys.append(y)
         return xs, ys
 

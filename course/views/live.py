@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from course.metrics import Metrics
 from course.views.figure import rank_colour
-from course.views.plots import LABELS, described, quantities
+from course.views.plots import axis_label, described, quantities
 from course.views.thinning import FEW_POINTS, Curve, Stretch
 
 WIDTH, HEIGHT = 330, 250  # of a panel
@@ -58,8 +58,8 @@ def _panel(name: str, against: str, curve: list[Stretch], x_end: float, colour: 
     def points(pairs: list[tuple[float, float]]) -> str:
         return " ".join(f"{across(x):.1f},{up(y):.1f}" for x, y in pairs)
 
-    parts = [_text(LEFT, TOP - 14, LABELS.get(name, name), "start", "font-weight: bold")]
-    parts.append(_text((LEFT + RIGHT) / 2, HEIGHT - 8, LABELS.get(against, against)))
+    parts = [_text(LEFT, TOP - 14, axis_label(name), "start", "font-weight: bold")]
+    parts.append(_text((LEFT + RIGHT) / 2, HEIGHT - 8, axis_label(against)))
     grid = ""
     for y in y_ticks:
         label = f"{100 * y:.3g}%" if name.endswith("accuracy") and high <= 1 else _number(y)
@@ -98,18 +98,19 @@ class LivePlot:
         return self._curves[name, against].update()
 
     def svg(self) -> str:
-        names, against = quantities([self.metrics])
-        curves = {name: self._curve(name, against) for name in names}
-        planned = self.metrics.header.get("epochs", 0) if against == "epoch" else 0
-        x_end = max([planned, *(each.x for curve in curves.values() for each in curve)]) or 1
+        axes = quantities([self.metrics])
+        curves = {name: self._curve(name, against) for name, against in axes.items()}
+        ends = {"step": 0, "epoch": self.metrics.header.get("epochs", 0)}
+        for name, against in axes.items():
+            ends[against] = max([ends[against], *(each.x for each in curves[name])])
         colour = rank_colour(self.metrics.header.get("ranks", 1))
         colour = colour.replace("#000000", "currentColor")  # black would vanish in a dark theme
         panels = "".join(
             f'<g transform="translate({number * WIDTH})">'
-            f"{_panel(name, against, curve, x_end, colour)}</g>"
-            for number, (name, curve) in enumerate(curves.items())
+            f"{_panel(name, against, curves[name], ends[against] or 1, colour)}</g>"
+            for number, (name, against) in enumerate(axes.items())
         )
-        width, alt = WIDTH * len(names), html.escape(described(names, against, [self.run]))
+        width, alt = WIDTH * len(axes), html.escape(described(axes, [self.run]))
         return (
             f'<svg role="img" aria-label="{alt}" viewBox="0 0 {width} {HEIGHT}" font-size="13" '
             f'fill="currentColor" style="width: 100%; max-width: {width}px">{panels}</svg>'

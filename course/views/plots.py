@@ -30,6 +30,7 @@ LABELS = {
     "time": "time since start (s)",
 }
 MARKERS = "osD^v<>"
+LONGEST_LABEL = 60  # characters
 
 
 def as_jobs(jobs: Jobs) -> list[Job]:
@@ -44,16 +45,34 @@ def _logged(runs: Iterable[Metrics]) -> list[str]:
     return list(dict.fromkeys(name for metrics in runs for name in metrics.names()))
 
 
-def quantities(runs: list[Metrics]) -> tuple[list[str], str]:
-    """What to plot, and against what, when nobody has said."""
+def axis_label(name: str) -> str:
+    return LABELS.get(name, name[:LONGEST_LABEL])
+
+
+def _against(runs: list[Metrics], name: str, asked: str | None) -> str:
+    if asked and asked != "step":
+        return asked
+    having = [metrics for metrics in runs if name in metrics.names()]
+    no_steps = any(metrics.by_epoch_alone(name) for metrics in having)
+    if no_steps and all(metrics.has_epochs(name) for metrics in having):
+        return "epoch"
+    epochs_will_do = all(each.always_has("epoch") and not each.epochs_repeat for each in runs)
+    return "epoch" if epochs_will_do and not asked else "step"
+
+
+def quantities(
+    runs: list[Metrics], names: list[str] | None = None, against: str | None = None
+) -> dict[str, str]:
+    """What to plot, and against what. This chooses whatever nobody has said."""
     logged = _logged(runs)
     others = [name for name in logged if name not in ("step", "epoch", "time")]
-    names = [name for name in USUAL if name in logged] or others[:3] or list(USUAL[::2])
-    return names, "epoch" if all(metrics.always_has("epoch") for metrics in runs) else "step"
+    names = names or [name for name in USUAL if name in logged] or others[:3] or list(USUAL[::2])
+    return {name: _against(runs, name, against) for name in names}
 
 
-def described(names: list[str], against: str, runs: list[str]) -> str:
-    shown = ", ".join(LABELS.get(name, name) for name in names)
+def described(axes: dict[str, str], runs: list[str]) -> str:
+    shown = ", ".join(map(axis_label, axes))
+    against = " and ".join(dict.fromkeys(axes.values()))
     whose = ", ".join(runs) if len(runs) <= len(PALETTE) else f"{len(runs)} runs"
     return f"Line plots of {shown}, against {against}, for {whose}"
 
@@ -70,12 +89,11 @@ def curves(
     runs: dict[str, Metrics], title: str, names: list[str] | None = None, against: str | None = None
 ) -> Picture:
     """One panel for each quantity, and one line for each run. The last eight are told apart."""
-    usual_names, usual_against = quantities(list(runs.values()))
-    names, against = names or usual_names, against or usual_against
+    axes = quantities(list(runs.values()), names, against)
     unnamed = max(0, len(runs) - len(PALETTE))
     legend_rows = (min(len(runs), len(PALETTE)) + 2) // 3
-    picture = Picture(title, width=11 if len(names) > 1 else 7, height=3.7 + 0.3 * legend_rows)
-    panels = picture.panels(len(names))
+    picture = Picture(title, width=11 if len(axes) > 1 else 7, height=3.7 + 0.3 * legend_rows)
+    panels = dict(zip(axes, picture.panels(len(axes)), strict=True))
     colours = [rank_colour(metrics.header.get("ranks", 1)) for metrics in runs.values()][unnamed:]
     if len(set(colours)) < len(colours):
         colours = list(PALETTE)
@@ -84,14 +102,14 @@ def curves(
         look = PALE, "", counted(unnamed, "other run")
         if number >= 0:
             look = colours[number], MARKERS[number % len(MARKERS)], _label(run, metrics)
-        for panel, name in zip(panels, names, strict=True):
-            stretches = Curve(metrics, name, against).update()
+        for name, panel in panels.items():
+            stretches = Curve(metrics, name, axes[name]).update()
             legend[max(number, -1)] = draw_stretches(panel, stretches, *look)
-    right = max(panel.get_xlim()[1] for panel in panels)
-    for panel, name in zip(panels, names, strict=True):
-        panel.set_xlabel(LABELS.get(against, against), parse_math=False)
-        panel.set_ylabel(LABELS.get(name, name), parse_math=False)
-        panel.set_xlim(0, right)
+    ends = {name: panel.get_xlim()[1] for name, panel in panels.items()}
+    for name, panel in panels.items():
+        panel.set_xlabel(axis_label(axes[name]), parse_math=False)
+        panel.set_ylabel(axis_label(name), parse_math=False)
+        panel.set_xlim(0, max(ends[other] for other in axes if axes[other] == axes[name]))
         if name.endswith("accuracy") and panel.get_ylim()[1] < 1.1:
             low, high = panel.get_ylim()  # some room, so that a small gain looks small
             panel.set_ylim(max(0, low - 0.05), min(1.01, high + 0.05))
@@ -104,8 +122,8 @@ def curves(
     )
     for text in key.get_texts():
         text.set_parse_math(False)
-    picture.alt = described(names, against, list(runs))
-    if problem := _problem(runs):
+    picture.alt = described(axes, list(runs))
+    if problem := _problem(runs) or _mixed_units(runs, axes):
         picture.suptitle(f"{title}\n{problem}", fontsize=11, parse_math=False, wrap=True)
         picture.alt += f". {problem}"
     return picture
@@ -113,6 +131,13 @@ def curves(
 
 def _problem(runs: dict[str, Metrics]) -> str:
     return next((f"{run}: {each.problem}" for run, each in runs.items() if each.problem), "")
+
+
+def _mixed_units(runs: dict[str, Metrics], axes: dict[str, str]) -> str:
+    for run, metrics in runs.items():
+        if any(x == "step" and metrics.by_epoch_alone(name) for name, x in axes.items()):
+            return f"{run} logged no steps, so each of its epochs is drawn as one step."
+    return ""
 
 
 def plot(
