@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ LONGEST_ROW = 100_000  # characters
 CHUNK_BYTES = 65_536
 OVERLAP_BYTES = 64  # read again each time, to notice that the file is no longer the same
 # Files that were joined have a BOM in the middle, and a node that crashed may leave zeros.
-_BETWEEN_ROWS = " \t,\ufeff\0"
+_NEXT_ROW = re.compile("[^ \t,\ufeff\0]")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -55,14 +56,18 @@ class Follower:
             yield from self._rows_of(last)  # it may lack only its line end, or be half written
 
     def _rows_of(self, line: str) -> Iterator[Row]:
-        while (line := line.lstrip(_BETWEEN_ROWS)).startswith("{"):
+        end = 0
+        while found := _NEXT_ROW.search(line, end):
+            start = found.start()
             try:
-                row, end = _decode(line[:LONGEST_ROW])
+                row, end = _decode(line, start) if found[0] == "{" else (None, start)
             except (ValueError, RecursionError):
-                break
+                row = None
+            if row is None or end - start > LONGEST_ROW:
+                self._rest = line[start : start + LONGEST_ROW + 1]
+                return
             yield row
-            line = line[end:]
-        self._rest = line[: LONGEST_ROW + 1]
+        self._rest = ""
 
     def _new_text(self) -> Iterator[str]:
         try:
@@ -81,7 +86,8 @@ class Follower:
                     self._overlap = (self._overlap + chunk)[-OVERLAP_BYTES:]
                     yield self._decoder.decode(chunk)
         except FileNotFoundError:
-            return
+            if self._offset:
+                raise Rewritten from None
         except OSError as error:
             raise CourseError(
                 f"Cannot read {self.path}: {error.strerror}. Check the file, and who may read it."
