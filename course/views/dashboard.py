@@ -4,6 +4,7 @@ import html
 import os
 import re
 import threading
+import time
 from pathlib import Path
 
 import ipywidgets as widgets
@@ -14,6 +15,7 @@ from course.errors import CourseError
 from course.files import StrPath
 from course.slurm.job import Job
 from course.slurm.lookup import load
+from course.views import expiry
 from course.views.live import LivePlot
 from course.views.plots import curves
 
@@ -23,7 +25,9 @@ WHILE_RUNNING_S = 10
 LOG_LINES, LOG_BYTES = 6, 4096
 # Jupyter hands a click to the kernel only between cells.
 WHILE_BUSY = "To cancel while a cell runs, interrupt the kernel (■) first."
+RESEND_AFTER_S = 5
 _live: dict[Path, "Dashboard"] = {}
+_live_lock = threading.Lock()
 _busy = threading.Event()
 
 
@@ -43,8 +47,15 @@ def _log_tail(job: Job) -> list[str]:
             text = file.read(LOG_BYTES).decode(errors="replace")
     except FileNotFoundError:
         return []
+    except OSError as error:
+        return [f"Cannot read the log: {error.strerror}."]
     lines = re.sub(r"\x1b\[[\d;?]*[A-Za-z]|\x08", "", text).rstrip().split("\n")[-LOG_LINES:]
     return [line.rstrip("\r").rpartition("\r")[2][:300] for line in lines if text]
+
+
+def _image(data: dict[str, str]) -> str:
+    source = f"data:image/png;base64,{data['image/png']}"
+    return f'<img alt="{html.escape(data["text/plain"])}" style="max-width: 100%" src="{source}">'
 
 
 def _as_text(text: str) -> str:
@@ -55,6 +66,10 @@ def _as_text(text: str) -> str:
 
 
 class Dashboard:
+    """Its widgets are never closed. A reloaded page asks the kernel for all of its widgets, and
+    shows none of them if it has to wait for a closed one.
+    """
+
     def __init__(self, job: Job) -> None:
         self.job = job
         self.status = widgets.HTML()
@@ -64,19 +79,27 @@ class Dashboard:
         self.log = widgets.HTML()
         self.hint = widgets.Label(style={"text_color": "var(--jp-ui-font-color2)"})
         top = widgets.HBox([self.button, self.status, self.hint], layout={"flex_flow": "row wrap"})
-        self.box = widgets.VBox([top, self.plot, self.log])
+        top.add_class(expiry.BOX_CLASS)
+        style = widgets.HTML(expiry.STYLE, layout={"display": "none"})
+        self.box = widgets.VBox([style, top, self.plot, self.log])
         self.handle = DisplayHandle()
-        self.stop = threading.Event()
         self._metrics = job._run.metrics
         self._live_plot = LivePlot(job.name, self._metrics)
         self._drawn = (0, 0)
         self._running = False
         self._problem = ""
+        self._cancelled: str | None = ""  # the job's id, which a resumed run does not keep
+
+    def show(self) -> None:
+        text = f"This was a live view of {self.job.name}. To see the job, run the cell again."
+        # The text is for wherever widgets cannot be shown.
+        self.handle.display(self.box._repr_mimebundle_() | {"text/plain": text}, raw=True)
 
     def _cancel(self, _: object) -> None:
         try:
             self.job.cancel()
-            self.button.disabled, self._problem = True, ""
+            self._cancelled, self._problem = self.job.id, ""
+            self.button.disabled = True
         except CourseError as error:
             self._problem = str(error)
 
@@ -85,6 +108,7 @@ class Dashboard:
 
     def refresh(self) -> bool:
         """Show what is new, and say whether the job goes on. Only changes reach the browser."""
+        self.button.disabled = self.job.id == self._cancelled
         now = self.job._state(WHILE_RUNNING_S if self._running and not self.button.disabled else 0)
         self._running = now.name == "RUNNING"
         if now.final:
@@ -92,7 +116,11 @@ class Dashboard:
         status = "running" if self._running else self.job._status()
         headline = html.escape(self._headline(status, self.job._position()))
         problem = html.escape(self._problem or self._metrics.problem)
-        self.status.value = f"<b>{headline}</b> {problem}"
+        self.status.value = expiry.expiring(
+            f"<b>{headline}</b> {problem}",
+            f"This view of {self.job.name} is no longer up to date. "
+            "If the kernel has stopped or restarted, run the cell again.",
+        )
         self.hint.value = WHILE_BUSY if _busy.is_set() else ""
         self.log.value = _as_text("\n".join(_log_tail(self.job)))
         if (version := (self._metrics.edition, self._metrics.rows_read)) != self._drawn:
@@ -112,24 +140,39 @@ class Dashboard:
         picture = curves({self.job.name: self._metrics}, headline)
         data, metadata = picture._repr_mimebundle_()
         if failed:
-            source = f"data:image/png;base64,{data['image/png']}"
-            image = f'<img alt="{html.escape(picture.alt)}" src="{source}">'
-            return {"text/html": image + _as_text(text), "text/plain": text}, {}
+            return {"text/html": _image(data) + _as_text(text), "text/plain": text}, {}
         return data, metadata
+
+    def _end(self, data: dict[str, str], metadata: dict[str, object], text: str) -> None:
+        """A page that has been reloaded ignores the handle's update, so the widget changes too."""
+        if "image/png" in data:
+            self.plot.value = _image(data) + _as_text(text)
+        else:
+            self.plot.value = data.get("text/html") or _as_text(data["text/plain"])
+        self.box.children = [self.plot]
+        self.handle.update(data, metadata=metadata, raw=True)
+        self.button.on_click(self._cancel, remove=True)  # which would keep the metrics in memory
+        _live.pop(self.job.folder, None)
 
     def follow(self) -> None:
         """Runs in a thread: an asyncio task would stall whenever another cell is running."""
         try:
-            while self.refresh() and not self.stop.wait(REFRESH_S):
-                pass
-            data, metadata = self.still()
+            while True:
+                if not self.refresh():
+                    (data, metadata), text = self.still(), self._headline(self.job._status())
+                    with _live_lock:
+                        if self.job.done:  # or else it was resumed while we drew
+                            self._end(data, metadata, text)
+                            break
+                time.sleep(REFRESH_S)
         except Exception as error:  # nobody would see an exception in this thread
-            data, metadata = {"text/plain": f"Stopped watching {self.job.name}: {error}"}, {}
-        self.handle.update(data, metadata=metadata, raw=True)
-        for widget in (self.plot, self.log, self.button, self.hint):
-            widget.close()
-        if _live.get(self.job.folder) is self:
-            _live.pop(self.job.folder, None)
+            text = f"Stopped watching {self.job.name}, so its state is not known. {error}"
+            with _live_lock:
+                self._end({"text/plain": text}, {}, text)
+        # A page that was reloaded during `job.wait()` loads its widgets now, and may miss the end.
+        time.sleep(RESEND_AFTER_S)
+        self.plot.send_state()
+        self.box.send_state()
 
 
 def watch(job: Job | StrPath | int) -> None:
@@ -142,16 +185,19 @@ def watch(job: Job | StrPath | int) -> None:
     if not shell or not hasattr(shell, "kernel"):
         job.wait(check=False).explain()
         return
-    if earlier := _live.pop(job.folder, None):  # its cell was run again
-        earlier.stop.set()
-    dashboard = Dashboard(job)
     if job.done:
-        data, metadata = dashboard.still()
-        dashboard.handle.display(data, metadata=metadata, raw=True)
+        data, metadata = Dashboard(job).still()
+        DisplayHandle().display(data, metadata=metadata, raw=True)
         return
-    _live[job.folder] = dashboard
     _cell_begins()
     shell.events.register("pre_run_cell", _cell_begins)
     shell.events.register("post_run_cell", _cell_ends)
-    dashboard.handle.display(dashboard.box)
-    threading.Thread(target=dashboard.follow, name="course.watch", daemon=True).start()
+    with _live_lock:
+        # A job has one dashboard, however many cells show it, so none of them is left behind.
+        if dashboard := _live.get(job.folder):
+            dashboard.show()
+            return
+        dashboard = Dashboard(job)
+        dashboard.show()
+        _live[job.folder] = dashboard
+        threading.Thread(target=dashboard.follow, name="course.watch", daemon=True).start()

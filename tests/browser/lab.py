@@ -53,12 +53,15 @@ class Notebook:
     """The notebook in front. Cells are found by their code, and run by JupyterLab's commands."""
 
     def __init__(self, page, path):
-        self.page = page
-        ready = f"jupyterapp.shell.currentWidget?.context?.path === {json.dumps(path)}"
-        page.wait_for_function(f"window.jupyterapp && {ready}")
-        self._panel = page.evaluate_handle("jupyterapp.shell.currentWidget")
+        self.page, self.path = page, path
+        self._find_panel()
         self._wait_for_kernel()
         self.command("notebook:clear-all-cell-outputs")  # so that none can pass for a new one
+
+    def _find_panel(self):
+        ready = f"jupyterapp.shell.currentWidget?.context?.path === {json.dumps(self.path)}"
+        self.page.wait_for_function(f"window.jupyterapp && {ready}")
+        self._panel = self.page.evaluate_handle("jupyterapp.shell.currentWidget")
 
     def _ask(self, expression, value=None):
         return self._panel.evaluate(f"(panel, value) => {expression}", value)
@@ -135,6 +138,21 @@ class Notebook:
         self.page.get_by_role("button", name="Confirm Kernel Restart").click()
         expect(self.page.locator(".jp-OutputArea-output")).to_have_count(0)
         self._wait_for_kernel()
+
+    def close_the_restart_notice(self):
+        """Jupyter restarts a kernel that has died, and says so."""
+        self.page.get_by_role("dialog").get_by_role("button").last.click()
+        self._wait_for_kernel()
+
+    def save(self):
+        self._ask("panel.context.save()")
+
+    def reload(self):
+        """As with F5: the kernel goes on, and the page shows what was last saved."""
+        self.page.once("dialog", lambda leave_the_page: leave_the_page.accept())
+        self.page.reload()
+        self._find_panel()
+        self._wait_for("panel.sessionContext.session?.kernel?.connectionStatus === 'connected'")
 
     def record_plots(self):
         """From now on, note each live plot that the page shows while a cell is running."""

@@ -33,6 +33,33 @@ def test_whatever_is_logged_is_shown_live_as_text():
     assert "Line 12" in course.plot("a").get_suptitle()
 
 
+BAR = "\r\x1b[32m━━\x1b[0m mean_absolute_error: 0.43\x08"
+LOGS = {"bar": BAR * 200_000, "word": "x" * 4_000_000, "open codes": "\x1b[1;" * 1_000_000}
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_huge_line_in_the_log_is_shown_short(kind):
+    (running("a", 0).folder / "slurm.out").write_text(LOGS[kind])
+    board = Dashboard(course.load("a"))
+    assert board.refresh() and len(board.log.value) < 500
+    assert kind != "bar" or ">━━ mean_absolute_error: 0.43<" in board.log.value
+
+
+def test_a_huge_name_of_a_metric_is_shown_short():
+    running("a", 0).metrics.path.write_text(f'{{"{"x" * 90_000}": 1}}')
+    board = Dashboard(course.load("a"))
+    assert board.refresh() and len(board.plot.value) < 5000
+    assert len(course.plot("a").axes[0].get_ylabel()) < 100
+
+
+def test_a_log_that_cannot_be_read_does_not_stop_the_dashboard():
+    log = running("a", 0).folder / "slurm.out"
+    log.unlink()
+    log.mkdir()
+    board = Dashboard(course.load("a"))
+    assert board.refresh() and "Cannot read the log: Is a directory" in board.log.value
+
+
 CELLS = [
     """
 import time, course
@@ -50,8 +77,9 @@ board, pictures = dashboard._live[job.folder], set()
 until(lambda: pictures.add(board.plot.value) or len(pictures - {""}) >= 3)
 assert "running" in board.status.value and "tick" in board.log.value
 board.button.click()
-until(lambda: board.button.comm is None)
+until(lambda: job.folder not in dashboard._live)
 assert job.state == "CANCELLED"
+assert "was cancelled" in board.plot.value and board.box.children == (board.plot,)
 """,
     "%%sbatch raw --as raw\n#SBATCH -N 2\nsrun echo $SLURM_NNODES",
     "assert raw.wait(60).output == '2\\n2\\n'",
