@@ -121,6 +121,11 @@ def test_the_memory_widget_of_lesson_02_responds(visit):
     assert redraws(widget, lambda: widget.get_by_role("combobox").first.select_option(index=1))
     assert redraws(widget, lambda: widget.get_by_role("slider").press("ArrowRight"))
     lesson.photograph("lesson-02")
+    lesson.run_again("widgets.Dropdown")
+    lesson.save()
+    lesson.reload()
+    widget = lesson.output("widgets.Dropdown")
+    assert redraws(widget, lambda: widget.get_by_role("slider").press("ArrowRight"))
 
 
 def test_the_ring_widget_of_lesson_05_responds(visit):
