@@ -51,6 +51,12 @@ def test_each_refusal_says_which_rule_and_what_to_change(site, bare):
         bare(script("--hold"))
 
 
+def test_a_closed_account_is_not_taken_for_a_full_queue(site, ada, bare):
+    site.admin(f"sacctmgr --immediate modify user {ada.name} set MaxSubmitJobs=0")
+    with pytest.raises(CellError, match="(?s)has no budget left.*AssocMaxSubmitJobLimit"):
+        bare(script("--qos=spare"))
+
+
 def test_a_reservation_that_has_not_begun_and_then_has_ended(site, bare, until):
     site.admin(
         "scontrol create reservation ReservationName=tomorrow Accounts=training Nodes=c4 "
