@@ -42,6 +42,11 @@ def exit_with_the_lease(lease: Path, controller: psutil.Popen | None, log: int) 
 
 
 def main(address: str) -> None:
+    import mpi4py
+
+    # The fast `allreduce` of Python objects holds Python's global lock while it first waits for the
+    # other ranks. A rank stuck there could neither send what it has printed nor watch the lease.
+    mpi4py.rc.fast_reduce = False
     from ipyparallel.engine.app import IPEngine
     from mpi4py import MPI
 

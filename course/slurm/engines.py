@@ -8,19 +8,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-import ipyparallel
-from IPython.core.getipython import get_ipython
-
-from course import magic, units
+from course import units
 from course.errors import CourseError, JobFailed
 from course.files import write_atomically
 from course.settings import Schema, Seconds, validated
 from course.slurm import profiles, requests
+from course.slurm.engine_client import Client
+from course.slurm.engine_errors import Stopped, stop_delayed
+from course.slurm.engine_view import View
 from course.slurm.job import Job
 from course.slurm.resources import default_time, resolve
+from course.slurm.site import Site
 from course.spelling import checks_keywords
 
 RENEW_S = 2
+RECONNECT_S = 10  # a client never hears of an engine that registered while it was connecting
 USUAL_TIME_S = 1800
 START_S = 180  # from the start of the job, for Python to load from a slow file system
 
@@ -30,18 +32,23 @@ class _Idle(Schema):
 
 
 class Engines:
-    """Get them from `course.engines`. `view` is ipyparallel's handle on all of them."""
-
-    view: Any
+    """Get them from `course.engines`."""
 
     def __init__(self, job: Job, ranks: int, idle_s: float) -> None:
         self.job, self._ranks, self._idle_s = job, ranks, idle_s
         self._client: Any = None
+        self._ready = False
         self._why_closed = ""
         self._closing = threading.Lock()
         self._stop = threading.Event()
         threading.Thread(target=self._renew_lease, name="course.engines", daemon=True).start()
         atexit.register(self.close)
+
+    @property
+    def view(self) -> View:
+        """ipyparallel's handle on all of them."""
+        self._client.require_open()
+        return self._view
 
     def _renew_lease(self) -> None:
         """Until the job ends or nobody has used the engines for a while."""
@@ -50,9 +57,9 @@ class Engines:
             with self._closing, suppress(OSError):
                 if not self._why_closed:
                     write_atomically(self.job.folder / "lease", str(time.time()))
-            client = self._client
-            if client is None or client.outstanding or len(client.history) != sent:
-                sent, used = len(client.history) if client is not None else 0, time.monotonic()
+            history = len(self._client.history) if self._ready else 0
+            if not self._ready or self._client.in_use or history != sent:
+                sent, used = history, time.monotonic()
             elif time.monotonic() - used > self._idle_s:
                 self._close(f"they were idle for {units.spoken_time(self._idle_s)}")
             self._stop.wait(RENEW_S)
@@ -62,19 +69,22 @@ class Engines:
         while not self._stop.wait(RENEW_S):
             with suppress(CourseError, OSError):
                 if self.job.done:
-                    self._close(f"their job ended: {self.job._status()}")
+                    status = self.job._status()
+                    self._close(f"their job ended: {status} (engines.job.explain() says more)")
+                elif why := self._client.why_closed:
+                    self._close(why)
 
     def _try_to_connect(self) -> Any:
         try:
             keys = self.job.folder / "connection/security/ipcontroller-client.json"
-            return ipyparallel.Client(json.loads(keys.read_bytes()), timeout=10)
+            return Client(json.loads(keys.read_bytes()), timeout=10)
         except (OSError, ValueError):  # not written yet, or the controller does not answer yet
             return None
 
     def _connect(self) -> None:
-        began = dotted = queued_until = time.monotonic()
-        said, client = "", None
-        while client is None or len(client.ids) < self._ranks:
+        began = dotted = connected = queued_until = time.monotonic()
+        said = ""
+        while self._client is None or len(self._client.ids) < self._ranks:
             if self.job.done or self.job._obstacle():
                 raise JobFailed(self.job._explanation())
             if not self.job._run.events().started_at:
@@ -91,45 +101,29 @@ class Engines:
                 print(".", end="", flush=True)
                 dotted = time.monotonic()
             time.sleep(0.2)
-            client = self._try_to_connect() if client is None else client
-        self._client, self.view = client, client[:]
-        self.view.block = True
+            if self._client is not None and time.monotonic() - connected > RECONNECT_S:
+                self._client.close(linger=0)
+                self._client = None
+            if self._client is None:
+                self._client, connected = self._try_to_connect(), time.monotonic()
+        self._client.ranks, self._ready = self._ranks, True
+        self._view = View(self._client)
+        self._view.activate()
         threading.Thread(target=self._watch_job, name="course.engines", daemon=True).start()
-        if shell := get_ipython():
-            self.view.activate()
-            shell.run_line_magic("pxconfig", "--progress-after 5 --no-stream")
         ready = f"{units.counted(self._ranks, 'engine')} ready"
         print(f"\n{ready}, after {queued_until - began:.0f} s in the queue.")
 
-    def _drop_client(self) -> None:
-        """The controller dies with the job, so we tell the client. Else a cell would hang."""
-        client, done = self._client, threading.Event()
-
-        def fail_waiting_cells() -> None:
-            for engine in list(client._ids):
-                client._unregister_engine({"content": {"id": engine}})
-            for output in list(client._output_futures.values()):
-                if not output.done():
-                    output.set_result(None)
-            done.set()
-
-        client._io_loop.add_callback(fail_waiting_cells)
-        done.wait(5)
-        client.close(linger=0)
-
     def _close(self, why: str) -> None:
-        with self._closing:
+        with stop_delayed(), self._closing:
             if self._why_closed:
                 return
             self._why_closed = why
             self._stop.set()
-            if shell := get_ipython():
-                magic.refuse_px(shell, f"The engines were closed, because {why}.")
             if self._client is not None:
-                self._drop_client()
+                self._client.drop(why)
             with suppress(OSError):
                 write_atomically(self.job.folder / "lease", "")
-            deadline = time.monotonic() + (0 if self._client is None else 5)
+            deadline = time.monotonic() + (5 if self._ready else 0)
             while not self.job.done and time.monotonic() < deadline:
                 time.sleep(0.1)
             self.job.cancel()
@@ -138,7 +132,15 @@ class Engines:
 
     def close(self) -> None:
         """End the job, and give its nodes back. It does no harm to call this twice."""
-        self._close("you closed them")
+        try:
+            self._close("you closed them")
+        except KeyboardInterrupt:
+            raise Stopped("The engines are closed.") from None
+
+    def _why_not_usable(self) -> str:
+        if self._why_closed or self.job.done:
+            return self._why_closed or "their job ended"
+        return str(self._client.why_closed or self._client.why_not_clean())
 
     def __enter__(self) -> Self:
         return self
@@ -168,27 +170,41 @@ def engines(
     """Start `ranks` engines in a job, and wait for them. Then `%%px` runs a cell on all of them.
 
     The job ends on `.close()`, when the kernel dies, or after `idle` with no cell. A kernel has
-    one set: the same request gets the open one, unless it is stuck, and another replaces it.
+    one set: the same request gets the open one, if it is clean, and another replaces it.
     """
-    global _last_opened
     site = profiles.site()
     idle_s = validated(_Idle, {"idle": idle}, "Engines").idle
     asked: dict[str, Any] = {"ranks": ranks, "nodes": nodes, "device": device, "memory": memory}
     time = time or f"{default_time(site, USUAL_TIME_S):.0f}s"
     asked |= {"cpus_per_rank": cpus_per_rank, "time": time}
     count = resolve(site, asked, {}).ranks  # refuse bad input before closing anything
-    if _last_opened:
-        request, earlier = _last_opened
-        usable = not (earlier._why_closed or earlier._client.outstanding or earlier.job.done)
-        if usable and request == (site, asked, idle_s):
-            print(f"The engines of job {earlier.job.id} are still open.")
-            return earlier
-        earlier.close()
+    try:
+        return _still_open((site, asked, idle_s)) or _start(site, asked, count, idle_s)
+    except KeyboardInterrupt:
+        raise Stopped("No new engines were started. To get them, run this cell again.") from None
 
+
+def _still_open(request: object) -> Engines | None:
+    """The kernel's engines, if they suit the request and are clean. Otherwise they are closed."""
+    if _last_opened is None:
+        return None
+    earlier_request, earlier = _last_opened
+    why = earlier._why_not_usable() if request == earlier_request else "you asked for others"
+    if not why:
+        print(f"The engines of job {earlier.job.id} are still open.")
+        return earlier
+    if request == earlier_request and not earlier._why_closed:
+        print(f"Replacing the engines of job {earlier.job.id}, because {why}.", flush=True)
+    earlier._close(why)
+    return None
+
+
+def _start(site: Site, asked: dict[str, Any], ranks: int, idle_s: float) -> Engines:
+    global _last_opened
     address = "0.0.0.0" if site.scheduler == "slurm" else "127.0.0.1"
     script = Path(__file__).with_name("engine_rank.py")
     job = requests.submit(script, [address], name="engines", again=True, **asked)
-    started = Engines(job, count, idle_s)
+    started = Engines(job, ranks, idle_s)
     try:
         started._connect()
     except BaseException:  # an interrupted wait must not leave a job in the queue
