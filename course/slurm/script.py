@@ -91,9 +91,9 @@ def who_pays(site: Site) -> Options:
     }
 
 
-def log_options(folder: Path) -> Options:
+def log_options(folder: Path, job: str = "%j") -> Options:
     # In a log's name, %j is the job's id and %% is a plain %.
-    return {"output": f"{str(folder).replace('%', '%%')}/slurm-%j.out", "open-mode": "append"}
+    return {"output": f"{str(folder).replace('%', '%%')}/slurm-{job}.out", "open-mode": "append"}
 
 
 def enter_run_folder(site: Site, folder: Path) -> list[str]:
@@ -256,6 +256,8 @@ def render(
         ]
         launcher += [f"--nodes={resources.nodes} --ntasks={resources.ranks}"]
     background = ["&"] if extras.after else []
+    # Some sites submit with --export=NONE, and then srun would pass no variable on to the ranks.
+    before_launch.insert(0, "export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables")
     lines = [
         "#!/bin/bash -l" if site.login_shell else "#!/bin/bash",
         *directives(options),

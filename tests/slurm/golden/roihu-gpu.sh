@@ -19,5 +19,6 @@ module load python-tensorflow/2.21
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 export COURSE_GPUS=1
 cd "$COURSE_RUN"
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 \
     python3 code/train.py config.json

@@ -15,6 +15,7 @@ set -e
 export NCCL_DEBUG=WARN
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 cd "$COURSE_RUN"
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 export COURSE_RANKS="$SLURM_NTASKS"
 export HYDRA_LAUNCHER=ssh  # horovodrun names hosts, not Slurm's nodes
 hosts=$(srun hostname | sort | uniq -c | awk '{print $2 ":" $1}')
