@@ -114,6 +114,16 @@ def require_room(folder: Path, size_bytes: int = 2**18) -> None:
             os.posix_fallocate(file.fileno(), 0, size_bytes)
 
 
+def is_full(folder: Path) -> bool:
+    """Whether a full disk or quota keeps us from writing there."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            os.posix_fallocate(file.fileno(), 0, 2**18)
+    except OSError as error:
+        return error.errno in _FULL
+    return False
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It becomes `path` in one step, and only if the block succeeds."""

@@ -7,19 +7,20 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from course.errors import CannotWrite, CourseError
-from course.files import require_room, runs_dir, write_atomically, writing
+from course.events import Events, read_events
+from course.files import replacing, require_room, runs_dir, write_atomically, writing
+from course.logs import LOG_BYTES, read_ends, task_logs
 from course.metrics import Metrics
+from course.run_record import FORMAT, DamagedRun, read_record
 
-FORMAT = 1
-LOG_BYTES = 1_000_000  # of a longer log we read this much from each end
+OWN_SCRIPT = "code/script.sh"  # the copy of a user's own batch script
 # What a job that was submitted by hand takes over from the run whose script it ran.
 INHERITED = ("job.sh", "config.json", "code")
 # What else the course and its jobs write in a run's folder, or in a trial's.
@@ -33,63 +34,31 @@ _RESULTS = re.compile(
 )
 
 
-@dataclass
-class Events:
-    """What the job itself wrote to events.log. run_folder.sh is the other half of this."""
-
-    job_id: str | None = None
-    job_name: str = ""
-    by_hand: bool = False
-    started_at: float = 0  # of the latest attempt
-    log_offset: int = 0  # where the latest attempt begins in slurm.out
-    exits: dict[str, int | None] = field(default_factory=dict)  # of each array task, or the job
-    is_array: bool = False
-
-    @property
-    def exit_code(self) -> int | None:
-        codes = [code for code in self.exits.values() if code is not None]
-        return max(codes) if codes and len(codes) == len(self.exits) else None
-
-
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.metrics = Metrics(folder / "metrics.jsonl")
 
     def events(self) -> Events:
-        events = Events()
-        try:
-            text = (self.folder / "events.log").read_text(errors="replace")
-        except FileNotFoundError:
-            return events
-        for line in text.split("\n")[:-1]:
-            if start := re.fullmatch(r"start (\d+)(_\d+)? (\d+) +(\d+) (course|hand) (.*)", line):
-                events.job_id, events.is_array = start[1], bool(start[2])
-                events.started_at = int(start[3])
-                events.log_offset = max(events.log_offset, 0 if start[2] else int(start[4]))
-                events.by_hand, events.job_name = start[5] == "hand", start[6]
-                events.exits[start[1] + (start[2] or "")] = None
-            elif (end := re.fullmatch(r"exit (\S+) (\d+)", line)) and end[1] in events.exits:
-                events.exits[end[1]] = int(end[2])
-            elif resume := re.fullmatch(r"resume (\d+)", line):  # what follows is a new job's
-                events = Events(log_offset=int(resume[1]))
-        return events
+        return read_events(self.folder / "events.log")
 
     def record(self) -> dict[str, Any]:
-        path = self.folder / "run.json"
-        try:
-            record = dict(json.loads(path.read_bytes()))
-            version = record["format"]
-        except (OSError, ValueError, TypeError, KeyError):
-            raise CourseError(f"{path} is missing or damaged. Submit the run again.") from None
-        if version != FORMAT:
-            raise CourseError(f"{path} has format {version}, not {FORMAT}. Update the course.")
-        events = self.events()
+        record, events = read_record(self.folder / "run.json"), self.events()
         if events.by_hand and not (record["by_hand"] and record["job_id"] == events.job_id):
             # The job made this folder, and run.json is still a copy of the first run's.
-            record |= _by_hand(str(events.job_id), events.job_name, events.started_at)
+            record |= _by_hand(record, str(events.job_id), events.job_name, events.started_at)
         record["job_id"] = record["job_id"] or events.job_id
         return record
+
+    def original(self) -> "Run | None":
+        """If this folder is a copy of a run, the folder that the job itself writes to."""
+        record = self.record()
+        other = Run(Path(record.get("folder") or self.folder))
+        with suppress(CourseError, OSError):
+            if not other.folder.samefile(self.folder):
+                theirs, keys = other.record(), ("job_id", "job_name", "submitted_at")
+                return other if all(theirs[key] == record[key] for key in keys) else None
+        return None
 
     def update(self, **changes: Any) -> None:
         """A colleague's run, or one on a full disk, can still be followed. Slurm knows the rest."""
@@ -112,20 +81,28 @@ class Run:
                 return name
         return None
 
+    def task_logs(self) -> dict[int, Path]:
+        """Empty, unless the job is an array whose tasks have logs of their own."""
+        events = self.events()
+        return task_logs(self.folder, str(events.job_id)) if events.is_array else {}
+
     def log(self, latest_attempt: bool = False) -> str:
-        try:
-            with (self.folder / "slurm.out").open("rb") as file:
-                file.seek(self.events().log_offset if latest_attempt else 0)
-                raw = file.read(LOG_BYTES)
-                if (rest := os.fstat(file.fileno()).st_size - LOG_BYTES) > file.tell():
-                    file.seek(rest)
-                    raw += b"\n[...]\n"
-                return (raw + file.read(LOG_BYTES)).decode(errors="replace")
-        except FileNotFoundError:
-            return ""
+        if paths := self.task_logs().values():
+            return "".join(read_ends(path, 0, LOG_BYTES // len(paths)) for path in paths)
+        offset = self.events().log_offset if latest_attempt else 0
+        return read_ends(self.folder / "slurm.out", offset)
+
+    def rewrite(self, name: str, content: bytes) -> None:
+        """Change one of the files as submitted, without making it count as the user's own work."""
+        checksums, path = self.record().get("checksums", {}), self.folder / name
+        if checksums.get(name) == _checksum(path.read_bytes()):
+            checksums[name] = _checksum(content)
+        with replacing(path) as partial:
+            partial.write_bytes(content)
+        self.update(checksums=checksums)
 
     @contextmanager
-    def reopened(self, job_name: str) -> Iterator[None]:
+    def reopened(self, tag: str) -> Iterator[None]:
         """Make way for a new job in this folder, and undo that if the block is refused."""
         record, log = self.record(), self.folder / "slurm.out"
         require_room(self.folder)  # or else the outcome may not have been noted
@@ -133,9 +110,8 @@ class Run:
         with (self.folder / "events.log").open("ab", buffering=0) as events:
             length = events.tell()
             events.write(b"\nresume %d\n" % (log.stat().st_size if log.exists() else 0))
-            _write_record(
-                self.folder, record | _unsent() | {"job_name": job_name, "earlier_jobs": earlier}
-            )
+            new_job = {"job_name": tag, "earlier_jobs": earlier} | _retagged(record, tag)
+            _write_record(self.folder, record | _unsent(self.folder) | new_job)
             try:
                 yield
             except CourseError:
@@ -150,7 +126,8 @@ class Run:
             shutil.copymode(self.folder, staging)
             for source in filter(Path.exists, (self.folder / name for name in INHERITED)):
                 (shutil.copytree if source.is_dir() else shutil.copy)(source, staging / source.name)
-            _write_record(staging, self.record() | _by_hand(job_id, job_name, time.time()))
+            record = self.record()
+            _write_record(staging, record | _by_hand(record, job_id, job_name, time.time()))
             target = self.folder.with_name(f"{self.folder.name}-job{job_id}")
             try:
                 staging.rename(target)
@@ -165,25 +142,34 @@ def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _unsent() -> dict[str, Any]:
+def _unsent(folder: Path) -> dict[str, Any]:
     facts = {"submitted_at": time.time(), "job_id": None, "cluster": None, "outcome": None}
-    return facts | {"cancel_asked": False, "sent": False}
+    return facts | {"cancel_asked": False, "sent": False, "folder": str(folder)}
 
 
-def _by_hand(job_id: str, job_name: str, when: float) -> dict[str, Any]:
+def _retagged(record: dict[str, Any], tag: str | None) -> dict[str, Any]:
+    """A run from the first release stays without the key, since it keeps that release's code."""
+    return {"tag": tag} if "tag" in record else {}
+
+
+def _by_hand(first: dict[str, Any], job_id: str, job_name: str, when: float) -> dict[str, Any]:
     facts = {"by_hand": True, "job_id": job_id, "job_name": job_name, "submitted_at": when}
-    return facts | {"outcome": None, "cancel_asked": False}
+    folder = first.get("folder") and f"{first['folder']}-job{job_id}"
+    facts |= {"outcome": None, "cancel_asked": False, "folder": folder}
+    return facts | _retagged(first, None)
 
 
 def _write_record(folder: Path, record: dict[str, Any]) -> None:
     write_atomically(folder / "run.json", json.dumps(record, indent=2) + "\n")
 
 
-def new_folder(name: str) -> Path:
+def new_folder(name: str, in_use: Callable[[Path], bool] = lambda _: False) -> Path:
     """Make runs/NAME, or else the first free one of runs/NAME-2, runs/NAME-3, ..."""
     require_room(runs_dir())
     for number in count(1):
         folder = runs_dir() / (name if number == 1 else f"{name}-{number}")
+        if os.path.lexists(folder) or in_use(folder):
+            continue
         try:
             folder.mkdir()
             break
@@ -197,18 +183,29 @@ def create(folder: Path, files: dict[str, bytes], **facts: Any) -> Run:
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
+            if name == OWN_SCRIPT:  # as under sbatch, it can run itself
+                (folder / name).chmod((folder / name).stat().st_mode | 0o100)
     checksums = {name: _checksum(content) for name, content in files.items()}
-    record = {"format": FORMAT, **facts, **_unsent(), "by_hand": False, "checksums": checksums}
-    _write_record(folder, record)
+    record = {"format": FORMAT, **facts, **_unsent(folder)}
+    _write_record(folder, record | {"by_hand": False, "checksums": checksums})
     return Run(folder)
 
 
-def all_runs() -> list[tuple[Run, dict[str, Any]]]:
-    """Every readable run with its record, oldest first."""
-    found = []
-    for path in runs_dir().glob("[!.]*/run.json"):
+def _read_all() -> tuple[list[tuple[Run, dict[str, Any]]], list[DamagedRun]]:
+    found, damaged = [], []
+    for path in sorted(runs_dir().glob("[!.]*/run.json")):
         try:
             found.append((run := Run(path.parent), run.record()))
-        except CourseError:
-            continue  # one damaged run must not hide the others; loading it by name says why
-    return sorted(found, key=lambda pair: pair[1]["submitted_at"])
+        except DamagedRun as error:
+            damaged.append(error)
+    return found, damaged
+
+
+def all_runs() -> list[tuple[Run, dict[str, Any]]]:
+    """Every readable run with its record, oldest first. A damaged one does not hide the others."""
+    return sorted(_read_all()[0], key=lambda pair: pair[1]["submitted_at"])
+
+
+def damaged_runs() -> list[DamagedRun]:
+    """What is wrong with each run that `all_runs` leaves out."""
+    return _read_all()[1]

@@ -25,7 +25,8 @@ def link_downloads(cache: Path, source: Path) -> None:
 def cancel_jobs() -> None:
     with suppress(course.CourseError):
         for job in course.jobs():
-            job.cancel()
+            if not job.done:  # cancel asks Slurm afresh for each job
+                job.cancel()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from course.checks.judge import NotYet, Wrong, exercise
+from course.runs import OWN_SCRIPT
 from course.slurm import diagnosis
 from course.slurm.job import Job
 from course.units import counted, slurm_seconds, spoken_time
@@ -17,7 +18,9 @@ def _wait(job: Job) -> None:
 
 
 def _has(job: Job, pattern: str) -> bool:
-    return bool(re.search(pattern, job.script.read_text(), re.MULTILINE))
+    own = job.folder / OWN_SCRIPT
+    text = (own if own.exists() else job.script).read_text()
+    return bool(re.search(pattern, text, re.MULTILINE))
 
 
 def _output(job: Job, planted: str | None, hint: str) -> str:

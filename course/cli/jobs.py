@@ -1,8 +1,10 @@
 """Commands that submit jobs and follow them."""
 
 import re
+import shutil
 import sys
 import time
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -173,14 +175,19 @@ def submit(
 @app.command()
 def jobs() -> None:
     """List your runs, oldest first."""
+    from course.runs import damaged_runs
+
     rows = [(job.id or "?", job.name, job._status()) for job in course.jobs()]
-    if not rows:
+    damaged = damaged_runs()
+    if rows:
+        rows.insert(0, ("JOB", "RUN", "STATE"))
+    elif not damaged:
         print("No runs yet. Try: course train hello --nodes 2")
-        return
-    rows.insert(0, ("JOB", "RUN", "STATE"))
-    width = max(len(name) for _, name, _ in rows)
+    width = max((len(name) for _, name, _ in rows), default=0)
     for job_id, name, status in rows:
         print(f"{job_id:>9}  {name:<{width}}  {status}")
+    for error in damaged:
+        print(f"One run is left out. {error}", file=sys.stderr)
 
 
 @app.command()
@@ -195,14 +202,18 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
 ) -> None:
     """Print what a job has printed."""
-    job, printed = course.load(run), 0
+    job, printed = course.load(run), Counter[Path]()
     while True:
         last_look = not follow or job.done
-        if (log := job.folder / "slurm.out").exists():
-            with log.open("rb") as file:
-                file.seek(printed)
-                printed += sys.stdout.buffer.write(file.read())
-            sys.stdout.flush()
+        tasks = {f"==> Task {n} <==\n": path for n, path in job._run.task_logs().items()}
+        for heading, log in (tasks or {"": job.folder / "slurm.out"}).items():
+            if log.exists() and log.stat().st_size > printed[log]:
+                with log.open("rb") as file:
+                    file.seek(printed[log])
+                    sys.stdout.buffer.write(heading.encode())
+                    shutil.copyfileobj(file, sys.stdout.buffer)
+                    printed[log] = file.tell()
+                sys.stdout.flush()
         if last_look:
             break
         if job._obstacle() or job.state == "UNKNOWN":
@@ -224,7 +235,14 @@ def explain(run: RunName) -> None:
 @app.command()
 def cancel(run: RunName) -> None:
     """Cancel a job. Its folder stays."""
-    job = course.load(run)
+    from course.run_record import DamagedRun
+    from course.slurm.lookup import cancel_damaged
+
+    try:
+        job = course.load(run)
+    except DamagedRun as damage:
+        print(f"Cancelled job {cancel_damaged(run, damage)}. {damage}")
+        return
     if job.done:
         print(f"{job._title()} has already ended: {job._status()}.")
         return

@@ -21,7 +21,7 @@ from course.slurm.parsing import Entry
 from course.slurm.practice import processes
 from course.slurm.queue import Queue
 from course.slurm.site import Site
-from course.slurm.state import FINAL
+from course.slurm.state import is_own
 
 LIVE, UNSURE, LINK = "its job has not ended", "Slurm cannot say if it has ended", "it is a link"
 _GOING = ".removing"
@@ -64,7 +64,7 @@ def _in_queue(scheduler: str, cluster: str | None) -> list[Entry] | None:
         return []
     options = [f"--user={os.getuid()}", "--all", "--noheader", f"--format={parsing.SQUEUE_FORMAT}"]
     said, error = Queue(scheduler, 0, cluster).run("squeue", *options)
-    return None if error else [entry for entry in parsing.squeue(said) if entry.state not in FINAL]
+    return None if error else [entry for entry in parsing.squeue(said) if not entry.final]
 
 
 def _why_live(run: Run, record: dict[str, Any], queued: list[Entry] | None, site: Site) -> str:
@@ -72,7 +72,7 @@ def _why_live(run: Run, record: dict[str, Any], queued: list[Entry] | None, site
         return UNSURE
     for entry in queued:
         its_script = Path(os.path.realpath(entry.script)).is_relative_to(run.folder)
-        if entry.name == record["job_name"] or (entry.script.startswith("/") and its_script):
+        if is_own(entry, record) or (entry.script.startswith("/") and its_script):
             return LIVE
     with suppress(CourseError):
         return "" if Job(run, site).done else UNSURE
@@ -103,9 +103,8 @@ def _runs(site: Site) -> Iterator[Item]:
         for run, record in known
     }
     # Such a job may read another run's model or checkpoint.
-    scripts = [
-        folder / name for folder in live if live[folder] for name in ("job.sh", "config.json")
-    ]
+    names = ("job.sh", "config.json", runs.OWN_SCRIPT)
+    scripts = [folder / name for folder in live if live[folder] for name in names]
     text = "\n".join(path.read_text(errors="replace") for path in scripts if path.is_file())
     for run, _ in known:
         yield _item(run.folder, live[run.folder] or _why_kept(run, text))
@@ -115,7 +114,8 @@ def _runs(site: Site) -> Iterator[Item]:
         elif path.name.startswith(".") and path.suffix == _GOING:  # an earlier clean was killed
             yield _item(path)
         elif not path.name.startswith("."):
-            yield _item(path, "it is not a run")
+            damaged = os.path.exists(path / "run.json")
+            yield _item(path, "its run.json cannot be used" if damaged else "it is not a run")
 
 
 def _downloads(in_use: bool) -> Iterator[Item]:

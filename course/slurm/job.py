@@ -2,15 +2,17 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from course import units
-from course.errors import CourseError, JobFailed, log_tail
+from course.errors import CourseError, JobFailed
 from course.files import shown
+from course.run_record import DamagedRun
 from course.runs import Run
-from course.slurm import diagnosis, state
+from course.slurm import diagnosis, explanation, state
 from course.slurm.queue import Queue
 from course.slurm.site import Site
 
@@ -29,7 +31,7 @@ class Job:
     """Get one from `course.train`, `course.submit`, `course.load` or `course.jobs`."""
 
     def __init__(self, run: Run, site: Site) -> None:
-        record = run.record()
+        self._first_record = record = run.record()
         self._run, self._site_name = run, site.name
         self._queue = Queue(record["scheduler"], site.poll_interval, record["cluster"])
 
@@ -81,12 +83,18 @@ class Job:
     def _counts_at(self, site: Site) -> bool:
         """Whether it is one of the jobs that the site's cap counts."""
         record = self._run.record()
-        return record["site"] == site.name and not record["cancel_asked"] and not self.done
+        counts = record["site"] == site.name and not record["cancel_asked"]
+        return counts and not self.done and not self._run.original()
 
     def _title(self) -> str:
         return f"Job {self.id or '?'} ({self.name})"
 
     def _status(self) -> str:
+        original = self._run.original()
+        copied = f" (this is a copy of {shown(original.folder)})" if original else ""
+        return self._state_in_words() + copied
+
+    def _state_in_words(self) -> str:
         now = self._state()
         if now.name == "PENDING":
             events = self._run.events()
@@ -94,7 +102,10 @@ class Job:
             return self._obstacle() or again + diagnosis.waiting(now.reason)
         if now.name == "UNKNOWN":
             return self._obstacle() or f"state unknown, still trying ({now.reason})"
-        return _WORDS.get(now.name, now.name.lower().replace("_", " "))
+        if now.name == "COMPLETED" and self._failed_step():
+            return "completed, but a step failed"
+        words = _WORDS.get(now.name, now.name.lower().replace("_", " "))
+        return f"{words} ({explanation.task_names(now)})" if now.failed_tasks else words
 
     def _obstacle(self) -> str | None:
         """Why waiting would be in vain, if it would."""
@@ -117,27 +128,16 @@ class Job:
     def __repr__(self) -> str:
         return f"<{self._title()}: {self._status()}>"
 
+    def _failed_step(self) -> str | None:
+        return explanation.failed_step(self._run, self._title())
+
     def _explanation(self) -> str:
         now = self._state()
         if not now.final or now.name == "COMPLETED":
-            return f"{self._title()}: {self._status()}"
-        log = self._run.log(latest_attempt=True)
-        cause, evidence = diagnosis.failure(now.name, log)
-        headline = f"{self._title()} {cause.what}"
-        if now.name == "TIMEOUT" and now.limit_s:
-            headline += f" at its limit of {units.spoken_time(now.limit_s)}"
-        if now.name == "FAILED" and (code := self._run.events().exit_code):
-            headline += f" (exit code {code})"
-        if position := self._position():
-            headline += f", in {position}"
-        lines = [f"{headline}.", *([f"  | {evidence}"] if evidence else []), cause.fix]
-        in_vain = "diverged" in cause.what or "checkpoint" in cause.what
-        if (self.folder / "checkpoints/latest.npz").exists() and not in_vain:
-            longer = "time=..." if now.name == "TIMEOUT" else ""
-            lines.append(f"To continue from its checkpoint instead, use job.resume({longer}).")
-        if log.strip():
-            lines += ["The log ends:", log_tail(log, 8), f"Log: {shown(self.folder / 'slurm.out')}"]
-        return "\n".join(lines)
+            return (now.final and self._failed_step()) or f"{self._title()}: {self._status()}"
+        if now.failed_tasks:
+            return explanation.failed_array(self._run, self._title(), now)
+        return explanation.failure(self._run, self._title(), now, self._position())
 
     def explain(self) -> None:
         """Print what the job is waiting for, or why it failed and what to do."""
@@ -180,6 +180,8 @@ class Job:
                 print(f"... {self._status()}" if self.done and self._status() != said else "")
         if check and now.name != "COMPLETED":
             raise JobFailed(self._explanation())
+        if now.name == "COMPLETED" and (warning := self._failed_step()):
+            print(warning)
         return self
 
     def _has_failed(self) -> bool:
@@ -201,13 +203,24 @@ class Job:
 
     def cancel(self) -> None:
         """Cancel the job, unless it has ended. Its folder stays."""
-        if self._run.record()["outcome"]:
+        try:
+            record, original = self._run.record(), self._run.original()
+        except DamagedRun:  # the folder may have been deleted, but we still know the job
+            record, original = self._first_record, None
+        if record["outcome"]:
             return
-        answer, record = self._queue.look(fresh=True), self._run.record()
+        title = f"Job {record['job_id'] or '?'} ({self.name})"
+        answer = self._queue.look(fresh=True)
         error = answer.error
         own = state.own_entries(answer.entries, record)
-        if any(entry.state not in state.FINAL for entry in own):
+        if any(not entry.final for entry in own):
+            if original:
+                raise CourseError(
+                    f"{self.name} is only a copy, so job {record['job_id']} was not cancelled. "
+                    f"To stop that job, cancel the run that it writes to: {shown(original.folder)}"
+                )
             error = self._queue.cancel(own[0])
-            self._run.update(cancel_asked=not error)
+            with suppress(DamagedRun):
+                self._run.update(cancel_asked=not error)
         if error:
-            raise CourseError(f"{self._title()} was not cancelled: {error}. Try again soon.")
+            raise CourseError(f"{title} was not cancelled: {error}. Try again soon.")

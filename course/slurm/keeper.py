@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from typing import TextIO
 
 from course.slurm import workstation
 from course.slurm.practice import processes
@@ -37,11 +38,13 @@ def _environment(ticket: Ticket) -> dict[str, str]:
 
 
 def _log_end(why: str = "") -> None:
-    """In Slurm's words, which state.py and the diagnosis read."""
+    """In Slurm's words, which the diagnosis reads."""
     print(f"\n*** JOB {os.getpid()} CANCELLED AT {time.strftime('%FT%T')}{why} ***", flush=True)
 
 
-def _watch(script: subprocess.Popen[bytes], ticket: Ticket, stopped: list[int]) -> int:
+def _watch(
+    script: subprocess.Popen[bytes], ticket: Ticket, stopped: list[int], events: TextIO
+) -> int:
     """Returns the job's exit code."""
     deadline, warned = time.monotonic() + ticket.limit_s, False
     while (code := script.poll()) is None:
@@ -51,6 +54,7 @@ def _watch(script: subprocess.Popen[bytes], ticket: Ticket, stopped: list[int]) 
             warned = True
         if stopped or left_s <= 0:
             _log_end("" if stopped else " DUE TO TIME LIMIT")
+            events.write(f"state {os.getpid()} COMPLETING {'None' if stopped else 'TimeLimit'}\n")
             return 128 + signal.SIGTERM
         time.sleep(0.1)
     return code if code >= 0 else 128 - code
@@ -64,7 +68,7 @@ def _run(ticket: Ticket, stopped: list[int]) -> None:
         events.write(f"start {os.getpid()} {int(time.time())} {logged} course {ticket.name}\n")
         script = subprocess.Popen(["bash", folder / "job.sh"], env=_environment(ticket))
         try:
-            code = _watch(script, ticket, stopped)
+            code = _watch(script, ticket, stopped, events)
         finally:
             # mpirun gives each rank a session of its own, so a process group would miss them.
             while left := [p for p in workstation.tickets()[ticket] if p.pid != os.getpid()]:

@@ -1,17 +1,19 @@
 """Find jobs again: after a kernel restart, or when they were submitted from a terminal."""
 
 import os
+import re
 from pathlib import Path
 
 from course import runs
 from course.errors import CourseError, suggest
 from course.files import StrPath, runs_dir
+from course.run_record import DamagedRun
 from course.runs import Run
 from course.slurm import profiles
 from course.slurm.job import Job
+from course.slurm.parsing import Entry
 from course.slurm.queue import Queue
 from course.slurm.site import Site
-from course.slurm.state import FINAL
 from course.slurm.trials import Search
 
 
@@ -19,20 +21,27 @@ def _job(run: Run, site: Site) -> Job:
     return (Search if run.record().get("request", {}).get("kind") == "search" else Job)(run, site)
 
 
+def _is_tagged(entry: Entry, folder: Path) -> bool:
+    """Whether the course submitted this job from that folder, rather than the user by hand."""
+    tag = rf"{re.escape(folder.name)}\.[0-9a-f]{{6}}"
+    return bool(re.fullmatch(tag, entry.name) or re.search(rf"/\.{tag}\.sh", entry.script))
+
+
 def _adopt_queued(site: Site, fresh: bool) -> None:
     """Give a folder to each job that was submitted by hand from a run's job.sh and still waits."""
     known = runs.all_runs()
     if not known:
         return
-    ours = {record["job_name"] for _, record in known if not record["by_hand"]}
+    firsts = {run.folder: record["name"] for run, record in known}
     for entry in Queue(site.scheduler, site.poll_interval).look(fresh).entries:
         script = Path(os.path.realpath(entry.script))
-        if entry.name in ours or entry.state in FINAL or script.name != "job.sh":
+        if entry.final or script.name != "job.sh" or script.parent not in firsts:
             continue
-        if script.parent.parent == runs_dir() and (script.parent / "run.json").exists():
-            first = Run(runs_dir() / Run(script.parent).record()["name"])
-            if not Path(f"{first.folder}-job{entry.base_id}").exists():
-                first.copy_for(entry.base_id, entry.name)
+        if _is_tagged(entry, script.parent):
+            continue
+        first = Run(runs_dir() / firsts[script.parent])
+        if first.folder in firsts and not Path(f"{first.folder}-job{entry.base_id}").exists():
+            first.copy_for(entry.base_id, entry.name)
 
 
 def jobs(copies_of: Job | None = None) -> list[Job]:
@@ -46,20 +55,42 @@ def jobs(copies_of: Job | None = None) -> list[Job]:
     ]
 
 
-def load(name: StrPath | int) -> Job:
-    """A job, by the name of its run, by Slurm's id, or by the path of its folder."""
-    site, text = profiles.site(), str(name)
+def _find(text: str) -> Run | None:
+    for folder in (runs_dir() / text, Path(os.path.expanduser(text))):
+        if os.path.exists(folder / "run.json"):
+            return Run(folder.resolve())
+    with_id: list[Run] = [
+        run for run, record in reversed(runs.all_runs()) if record["job_id"] == text
+    ]
+    if with_id:
+        return with_id[0].original() or with_id[0]
+    # A run whose run.json is damaged still has the id in its events.
+    everyone = (Run(path.parent) for path in runs_dir().glob("[!.]*/run.json"))
+    return next((run for run in everyone if run.events().job_id == text), None)
 
-    def find() -> Run | None:
-        for folder in (runs_dir() / text, Path(text).expanduser()):
-            if (folder / "run.json").exists():
-                return Run(folder.resolve())
-        newest_first = reversed(runs.all_runs())
-        return next((run for run, record in newest_first if record["job_id"] == text), None)
 
-    if not (run := find()):
+def _run(name: StrPath | int, site: Site) -> Run:
+    if not (run := _find(text := str(name))):
         _adopt_queued(site, fresh=True)
-    if not (run := run or find()):
+    if not (run := run or _find(text)):
         names = [known.folder.name for known, _ in runs.all_runs()]
         raise CourseError(f"There is no run {text!r} in {runs_dir()}. {suggest(text, names)}")
-    return _job(run, site)
+    return run
+
+
+def load(name: StrPath | int) -> Job:
+    """A job, by the name of its run, by Slurm's id, or by the path of its folder."""
+    site = profiles.site()
+    return _job(_run(name, site), site)
+
+
+def cancel_damaged(name: StrPath | int, damage: DamagedRun) -> str:
+    """Cancel the job of a run whose run.json cannot be used, by its script. Returns its id."""
+    site = profiles.site()
+    folder, queue = _run(name, site).folder, Queue(site.scheduler, site.poll_interval)
+    for entry in queue.look(fresh=True).entries:
+        if not entry.final and entry.is_from(folder) and _is_tagged(entry, folder):
+            if error := queue.cancel(entry):
+                raise CourseError(f"Job {entry.base_id} was not cancelled: {error}. Try again.")
+            return entry.base_id
+    raise damage

@@ -1,10 +1,15 @@
 """Read what Slurm's commands print. We avoid --json, whose shape changes between releases."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from course.units import slurm_seconds
 
+# The states in which a job stays. An array has the first of these that any of its tasks has.
+# LOST is ours: the job left the queue, and nothing says how it ended.
+FINAL: tuple[str, ...] = ("OUT_OF_MEMORY", "TIMEOUT", "DEADLINE", "NODE_FAIL", "BOOT_FAIL")
+FINAL += ("PREEMPTED", "FAILED", "CANCELLED", "LOST", "COMPLETED")
 # Names and reasons may hold "|" and ",". Nobody types ASCII's unit separator.
 SEPARATOR = "\x1f"
 SQUEUE_FORMAT = SEPARATOR.join(["%i", "%T", "%r", "%l", "%j", "%o"])
@@ -31,6 +36,14 @@ class Entry(NamedTuple):
     def base_id(self) -> str:
         """12 for 12, 12_3, 12_[4-9%2], 12+0 and 12.batch."""
         return re.split(r"[_+.]", self.id)[0]
+
+    @property
+    def final(self) -> bool:
+        return self.state in FINAL
+
+    def is_from(self, folder: Path) -> bool:
+        """Whether it runs a script in this folder."""
+        return self.script.startswith(f"{folder}/")
 
 
 def _state(text: str) -> str:

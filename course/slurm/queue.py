@@ -19,7 +19,7 @@ from pathlib import Path
 from course.files import cache_dir, locked, write_atomically
 from course.slurm import commands, parsing, workstation
 from course.slurm.parsing import Entry
-from course.slurm.practice import cluster
+from course.slurm.practice import cluster, memory_kills
 
 LEAST_GAP_S = 1  # between two queries, even when a user's action needs a fresh answer
 
@@ -130,7 +130,7 @@ class Queue:
         `others` gives the jobs that may be asked about next, so that one query serves them too.
         """
         if self.scheduler != "slurm":
-            return []
+            return memory_kills.steps(job_id) if self.scheduler == "practice" else []
         options = ["--parsable2", "--noheader", f"--format={parsing.SACCT_FORMAT}"]
         with self._lock():
             if job_id not in (answer := self._last()).accounted_ids:

@@ -122,6 +122,14 @@ def _script_at(path: StrPath) -> Path:
     return source
 
 
+def _unread_directives(source: Path) -> list[str]:
+    """sbatch would obey them, but a Python script is run on every rank and gets our job.sh."""
+    with source.open("rb") as file:
+        found = b"\n#SBATCH" in b"\n" + file.read(snapshot.MAX_SCRIPT_BYTES)
+    advice = "Give nodes, ranks and time when you submit it."
+    return [f"The #SBATCH lines of a .py file are not read. {advice}"] if found else []
+
+
 @spelling.checks_keywords()
 def submit(
     path: StrPath,
@@ -147,10 +155,14 @@ def submit(
     asked: dict[str, Any] = {"nodes": nodes, "ranks": ranks, "device": device}
     asked |= {"cpus_per_rank": cpus_per_rank, "memory": memory, "time": time}
     if source.suffix.lower() != ".py":
-        if args or alone or any(value is not None for value in asked.values()):
-            raise CourseError(f"{source} is a batch script. Put its resources and arguments in it.")
+        if alone or any(value is not None for value in asked.values()):
+            raise CourseError(f"{source} is a batch script. Put its resources in #SBATCH lines.")
         text = read_text(source, snapshot.MAX_SCRIPT_BYTES)
-        return submit_text(text, str(name or stem(source)), again, repeat, str(source))
+        words = python_script.words(args)
+        # sbatch names a job after its file. An #SBATCH line cannot hold every file name.
+        plain = source.name.isprintable() and "\\" not in source.name
+        raw = RawScript(text, profiles.site(), str(source), source.name if plain else "job", words)
+        return _submit_raw(raw, str(name or stem(source)), again, repeat)
 
     site = profiles.site()
     resources = resolve(site, asked, {}, alone)
@@ -163,7 +175,7 @@ def submit(
         lambda run: script.render(site, resources, run, command, here, [str(here)]),
         snapshot.job_side() | snapshot.script_and_neighbours(source),
         details("script", repeat, resources=asdict(resources)),
-        cost_notice(site, resources),
+        [*_unread_directives(source), *cost_notice(site, resources)],
     )
     return submit_request(request, again)
 
@@ -171,9 +183,13 @@ def submit(
 def submit_text(
     text: str, name: str, again: bool = False, repeat: int = 0, source: str = "The batch script"
 ) -> Job:
-    site = profiles.site()
-    raw = RawScript(text, site, source)
-    programs = snapshot.named_programs(raw.text)
+    return _submit_raw(RawScript(text, profiles.site(), source, name), name, again, repeat)
+
+
+def _submit_raw(raw: RawScript, name: str, again: bool, repeat: int) -> Job:
+    programs = snapshot.named_programs("\n".join([raw.text, *raw.args]))
     facts = details("batch", repeat, folder=str(Path.cwd()), programs=programs)
-    request = Request(name, site, raw.render, snapshot.shell_side(), facts, raw.notices())
+    files = snapshot.batch_script(raw.text)
+    request = Request(name, raw.site, raw.render, files, facts, raw.notices())
+    request.job_name, request.log_name = raw.job_name, raw.log_name
     return submit_request(request, again)

@@ -2,7 +2,7 @@
 
 from course.errors import CourseError
 from course.files import locked, runs_dir
-from course.slurm import profiles, script, submission
+from course.slurm import moving, profiles, script, submission
 from course.slurm.job import Job
 from course.slurm.resources import node_class, resolve
 from course.units import slurm_time
@@ -28,7 +28,7 @@ def _changes(job: Job, time: str | None) -> list[str]:
 
 def resume(job: Job, time: str | None) -> None:
     site, record = profiles.site(), job._run.record()
-    if record["request"]["kind"] not in ("train", "script", "search"):
+    if record.get("request", {}).get("kind") not in ("train", "script", "search"):
         raise CourseError(f"{job.name} is not training or a Python script. Submit it again.")
     if record["site"] != site.name:
         raise CourseError(f"{job.name} ran at the site {record['site']}. Resume it there.")
@@ -39,8 +39,9 @@ def resume(job: Job, time: str | None) -> None:
         if not job._has_failed():
             print(f"Nothing to resume. {job._title()}: {job._status()}.")
             return
+        moving.update_paths(job._run)
         submission.make_ready(site)
         changes += job._what_is_left()
-        with job._run.reopened(submission.job_name(job.folder)):
+        with job._run.reopened(submission.new_tag(job.folder)):
             notices = submission.sbatch(job._run, site, changes)
     submission.announce(job, site, notices)

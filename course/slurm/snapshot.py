@@ -2,11 +2,13 @@
 
 import ast
 import hashlib
+import os
 import re
 from pathlib import Path
 
 from course.errors import CourseError
 from course.files import PACKAGE
+from course.runs import OWN_SCRIPT
 
 MAX_SCRIPT_BYTES = 1_000_000
 Files = dict[str, bytes]
@@ -25,6 +27,11 @@ def shell_side() -> Files:
     return {"code/run_folder.sh": (PACKAGE / "slurm/run_folder.sh").read_bytes()}
 
 
+def batch_script(text: str) -> Files:
+    runner = (PACKAGE / "slurm/run_script.sh").read_bytes()
+    return shell_side() | {"code/run_script.sh": runner, OWN_SCRIPT: text.encode()}
+
+
 def trainer() -> Files:
     return job_side() | {"code/train.py": (PACKAGE / "training/train.py").read_bytes()}
 
@@ -40,7 +47,7 @@ def _imports(path: Path) -> set[str]:
         tree = ast.parse(_source(path), path.name)
     except SyntaxError as error:
         raise CourseError(
-            f"{path}, line {error.lineno or 1}: {error.msg}. Mend it first."
+            f"{path}, line {error.lineno or 1}: {error.msg}. Fix that first."
         ) from None
     names = set()
     for node in ast.walk(tree):
@@ -67,8 +74,15 @@ def script_and_neighbours(script: Path) -> Files:
     return {f"code/{path.relative_to(script.parent)}": _source(path) for path in found}
 
 
+def _version(path: str) -> str:
+    """A checksum. For a large file, such as an installer, its size and time stand in for one."""
+    if (found := os.stat(path)).st_size > MAX_SCRIPT_BYTES or not os.access(path, os.R_OK):
+        return f"{found.st_size} bytes at {found.st_mtime_ns}"
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
 def named_programs(text: str) -> dict[str, str]:
-    """Checksums of the programs that a batch script names. Editing one makes a new request."""
+    """The versions of the programs that a batch script names. Editing one makes a new request."""
     written = set(re.findall(r">\s*([\w./-]+)", text))
-    named = [Path(name) for name in set(re.findall(r"[\w./-]+\.(?:py|sh)\b", text)) - written]
-    return {str(p): hashlib.sha256(p.read_bytes()).hexdigest() for p in named if p.is_file()}
+    named = [w for w in set(re.findall(r"[\w./-]+", text)) - written if w.endswith((".py", ".sh"))]
+    return {str(Path(name)): _version(name) for name in named if os.path.isfile(name)}

@@ -13,9 +13,9 @@ from typing import Any
 
 from course import runs
 from course.errors import CourseError, log_tail
-from course.files import locked, require_room, runs_dir, shown
+from course.files import locked, require_room, runs_dir, shown, writing
 from course.runs import Run
-from course.slurm import commands, diagnosis, parsing, state, workstation
+from course.slurm import claims, commands, diagnosis, parsing, state, workstation
 from course.slurm.job import Job
 from course.slurm.practice import cluster, places
 from course.slurm.site import Site
@@ -34,6 +34,8 @@ class Request:
     files: dict[str, bytes]
     details: dict[str, Any]
     notices: Sequence[str] = ()
+    job_name: str | None = None  # a user's batch script keeps its own. Others are named by the tag
+    log_name: str = "slurm.out"
 
     def fingerprint(self) -> str:
         """The same for two requests only if they would run the same."""
@@ -46,7 +48,7 @@ def earlier_runs(request: Request) -> Iterator[Run]:
     """The runs of this very request, newest first."""
     fingerprint = request.fingerprint()
     for run, record in reversed(runs.all_runs()):
-        if record["fingerprint"] == fingerprint and not record["by_hand"]:
+        if record.get("fingerprint") == fingerprint and not (record["by_hand"] or run.original()):
             yield run
 
 
@@ -97,7 +99,16 @@ def _refusal(said: str) -> CourseError:
     return CourseError(f"Slurm refused the job{why}\n{log_tail(said, 5)}")
 
 
-def job_name(folder: Path) -> str:
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.+-]{0,79}", name, flags=re.ASCII):
+        raise CourseError(
+            f"{name[:100]!r} cannot name a run. Use up to 80 of A-Z, a-z, 0-9, _, . and -, "
+            "starting with a letter or digit."
+        )
+
+
+def new_tag(folder: Path) -> str:
+    """What tells this job from any other, since Slurm's ids are reused."""
     return f"{folder.name}.{secrets.token_hex(3)}"
 
 
@@ -108,20 +119,37 @@ def make_ready(site: Site) -> None:
         cluster.start()
 
 
-def sbatch(run: Run, site: Site, changes: Sequence[str] = ()) -> list[str]:
+def _tagged_script(run: Run) -> list[str]:
+    """The words for sbatch that name job.sh, and give the tag to both squeue and the job."""
+    record, script = run.record(), run.folder / "job.sh"
+    if (tag := record.get("tag", record["job_name"])) == record["job_name"]:
+        return [f"--job-name={tag}", str(script)]
+    # The job's name and comment are the user's. But squeue also shows the script's path.
+    link = script.with_name(state.link_name(tag))
+    with writing(link):
+        link.symlink_to(script.name)
+    return [str(link), f"--course-tag={tag}"]
+
+
+def sbatch(
+    run: Run, site: Site, changes: Sequence[str] = (), log_name: str = "slurm.out"
+) -> list[str]:
     """Submit the run's script. Returns what the user should be told."""
+    claims.claim(run.folder, site.scheduler)
     if site.scheduler == "none":
         workstation.start(run, changes)
         return [_NOT_FOR_LOGIN_NODES] if commands.find("slurm", "sbatch") else []
-    log = f"{str(run.folder).replace('%', '%%')}/slurm.out"
-    options = ["--parsable", f"--job-name={run.record()['job_name']}", f"--output={log}"]
-    options.append(f"--error={log}")  # a script's own may name a folder that does not exist
-    result = commands.run(site.scheduler, "sbatch", *options, *changes, str(run.folder / "job.sh"))
+    log = f"{str(run.folder).replace('%', '%%')}/{log_name}"
+    # A script's own --error may name a folder that does not exist.
+    options = ["--parsable", f"--output={log}", f"--error={log}", *changes]
+    result = commands.run(site.scheduler, "sbatch", *options, *_tagged_script(run))
     found = parsing.submitted(result.stdout) if result.returncode == 0 else None
     if result.returncode and not any(sign in result.stderr for sign in _UNCERTAIN):
         raise _refusal(result.stderr or result.stdout)
     job_id, cluster_name = found or (None, None)
     run.update(job_id=job_id, cluster=cluster_name, submitted_at=time.time(), sent=True)
+    if cluster_name:
+        claims.claim(run.folder, site.scheduler, cluster_name)
     notices = result.stderr.splitlines()
     if not found:
         notices.append("sbatch gave no job id, so the job is looked up by name, not sent again.")
@@ -130,11 +158,7 @@ def sbatch(run: Run, site: Site, changes: Sequence[str] = ()) -> list[str]:
 
 def submit(request: Request, again: bool) -> Job:
     site = request.site
-    if not re.fullmatch(r"\w[\w.+-]{0,79}", request.name, flags=re.ASCII):
-        raise CourseError(
-            f"{request.name!r} cannot name a run. Use up to 80 of A-Z, a-z, 0-9, _, . and -, "
-            "starting with a letter or digit."
-        )
+    check_name(request.name)
     if site.scheduler == "slurm" and not commands.find("slurm", "sbatch"):
         raise CourseError(
             f"The site {site.name} needs sbatch, which is not on PATH here. "
@@ -146,7 +170,8 @@ def submit(request: Request, again: bool) -> Job:
             return job
         request.render(runs_dir() / request.name)  # refuse a bad path before making anything
         make_ready(site)
-        folder = runs.new_folder(request.name)
+        folder = runs.new_folder(request.name, claims.in_use)
+        tag = new_tag(folder)
         try:
             run = runs.create(
                 folder,
@@ -156,11 +181,13 @@ def submit(request: Request, again: bool) -> Job:
                 fingerprint=request.fingerprint(),
                 site=site.name,
                 scheduler=site.scheduler,
-                job_name=job_name(folder),
+                job_name=request.job_name or tag,
+                tag=tag,
             )
-            notices = sbatch(run, site)
+            notices = sbatch(run, site, log_name=request.log_name)
         except CourseError:
             shutil.rmtree(folder)  # it holds only copies
+            claims.release(folder)
             raise
 
     job = Job(run, site)

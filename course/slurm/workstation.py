@@ -90,13 +90,11 @@ def entries() -> list[Entry]:
     """What squeue would say."""
     found = []
     for ticket, its in tickets().items():
+        facts = (ticket.limit_s, ticket.name, f"{ticket.folder}/job.sh")
         if job_id := Run(Path(ticket.folder)).events().job_id:
-            found.append(Entry(job_id, "RUNNING", "", ticket.limit_s, ticket.name))
+            found.append(Entry(job_id, "RUNNING", "", *facts))
         else:
-            found += [
-                Entry(str(process.pid), "PENDING", "Cores", ticket.limit_s, ticket.name)
-                for process in its
-            ]
+            found += [Entry(str(process.pid), "PENDING", "Cores", *facts) for process in its]
     return found
 
 

@@ -53,8 +53,9 @@ REAL = {
     "no module command": ("#!/bin/sh\nmodule load x", "no `module` command", "#!/bin/bash"),
     "full disk": ("echo x > /dev/full", "disk or your quota is full", "scratch"),
     "labelled exception": (f"srun --label {PYTHON} -c 1/0", "raised an exception", "traceback"),
-    "a signal with no trap": ("kill -USR1 $$; sleep 9", "failed (exit code 138)", "log should say"),
-    "nothing said": ("exit 3", "failed (exit code 3)", "log should say"),
+    "a signal with no trap": ("kill -USR1 $$; sleep 9", "failed (exit code 138)", "log is empty"),
+    "nothing said": ("exit 3", "failed (exit code 3)", "log is empty"),
+    "nothing known": ("echo oops; exit 3", "failed (exit code 3)", "log should say"),
 }
 
 

@@ -11,6 +11,8 @@ from course.slurm import commands, parsing, queue, state
 from course.slurm import job as job_module
 from course.slurm.requests import submit_text
 
+OOM = "error: Detected 1 oom_kill event in StepId=4711.0."
+
 
 class StandIns:
     def __init__(self, folder):
@@ -20,19 +22,20 @@ class StandIns:
             self.says(name, "")
 
     def says(self, name, out, err="", code=0):
-        """NAME in `out` becomes the name of the last job submitted."""
+        """SCRIPT in `out` becomes the script of the last job submitted, and NAME its name."""
         here = self.folder / name
         Path(f"{here}.out").write_text(out + "\n")
         Path(f"{here}.err").write_text(err)
         here.write_text(
             f'#!/bin/sh\necho "$*" >> {here}.calls\ncd {self.folder}\n'
-            "name=$(grep -o 'job-name=[^ ]*' sbatch.calls | tail -1 | cut -d= -f2)\n"
-            f'sed "s/NAME/$name/" {here}.out; cat {here}.err >&2; exit {code}\n'
+            "script=$(tail -1 sbatch.calls | grep -o ' /[^ ]*[.]sh' | tr -d ' ')\n"
+            'name=$(basename "$(dirname "$script")")\n'
+            f'sed "s/NAME/$name/; s|SCRIPT|$script|" {here}.out; cat {here}.err >&2; exit {code}\n'
         )
         here.chmod(0o755)
 
     def queued(self, *rows):
-        lines = [[*row, "10:00", "NAME", "/job.sh"] for row in rows]
+        lines = [[*row, "10:00", "NAME", "SCRIPT"] for row in rows]
         self.says("squeue", "\n".join(parsing.SEPARATOR.join(line) for line in lines))
 
     def calls(self, name):
@@ -58,8 +61,9 @@ def polled(job):
     return job.state
 
 
-def ran(job, exit_code=None, log=""):
-    ending = "" if exit_code is None else f"exit 4711 {exit_code}\n"
+def ran(job, exit_code=None, log="", noted=None):
+    ending = "" if noted is None else f"state 4711 {noted}\n"
+    ending += "" if exit_code is None else f"exit 4711 {exit_code}\n"
     (job.folder / "events.log").write_text(f"start 4711 {int(time.time())} 0 course x\n{ending}")
     (job.folder / "slurm.out").write_text(log)
 
@@ -171,11 +175,14 @@ def test_an_unreachable_controller_is_not_an_ending(slurm, monkeypatch):
         ("", 3, "", "FAILED"),
         ("", None, "", "LOST"),
         ("4711|RUNNING|0:0|10:00|NAME", 3, "", "FAILED"),
-        ("", 143, "*** JOB 4711 ON n1 CANCELLED AT 12:00 DUE TO TIME LIMIT ***", "TIMEOUT"),
+        ("", 1, "*** JOB 4711 ON n1 CANCELLED AT 12:00 DUE TO TIME LIMIT ***", "FAILED"),
         ("4711|CANCELLED by 1234|0:0|10:00|NAME", None, "", "CANCELLED"),
         ("4711|COMPLETED|0:0||NAME\n4711.0|OUT_OF_ME+|0:125||python", None, "", "OUT_OF_MEMORY"),
-        ("", 0, "error: Detected 1 oom_kill event in StepId=4711.0.", "OUT_OF_MEMORY"),
-        ("", 0, "srun: error: n1: task 0: Killed", "FAILED"),
+        ("4711|COMPLETED|0:0||NAME\n4711.0|OUT_OF_ME+|0:125||python", 0, OOM, "OUT_OF_MEMORY"),
+        ("4711|COMPLETED|0:0||NAME\n4711.0|COMPLETED|0:0||python", 0, OOM, "COMPLETED"),
+        ("", 0, OOM, "COMPLETED"),
+        ("", 0, "srun: error: n1: task 0: Killed", "COMPLETED"),
+        ("4711+0|COMPLETED|0:0||NAME\n4711+1|CANCELLED|0:0||NAME", None, "", "COMPLETED"),
         ("4711|COMPLETED|0:0|10:00|a stranger's job", None, "", "LOST"),
     ],
 )
@@ -186,6 +193,46 @@ def test_the_outcome_of_a_job_that_left_the_queue(slurm, accounts, exit_code, lo
     ran(job, exit_code, log)
     assert job.state == course.load("job").state == expected
     assert len(slurm.calls("sacct")) <= 1
+
+
+@pytest.mark.parametrize(
+    ("noted", "exit_code", "expected"),
+    [
+        ("COMPLETING NodeDown", 0, "NODE_FAIL"),
+        ("COMPLETING TimeLimit", None, "TIMEOUT"),
+        ("SIGNALING None", 0, "COMPLETED"),
+        ("", 0, "LOST"),  # it was sent TERM, and Slurm did not answer it either
+    ],
+)
+def test_what_slurm_told_the_job_outlasts_slurms_memory(slurm, noted, exit_code, expected):
+    ran(job := submit(), exit_code, noted=noted)
+    assert job.state == course.load("job").state == expected
+
+
+def test_a_step_that_ran_out_of_memory_counts_while_the_job_is_still_listed(slurm):
+    job = submit()
+    slurm.queued(["4711", "COMPLETED", "None"])
+    slurm.says("sacct", "4711|COMPLETED|0:0||NAME\n4711.0|OUT_OF_ME+|0:125||python")
+    ran(job, 0, OOM)
+    assert job.state == "OUT_OF_MEMORY"
+
+
+@pytest.mark.parametrize(
+    ("listed", "events", "expected"),
+    [
+        ([["4711_2", "COMPLETED", "None"]], {1: 3, 2: 0}, "failed (task 1)"),
+        ([], {1: 0}, "lost"),  # the other never started
+        ([], {1: 0, 2: 0}, "completed"),
+    ],
+)
+def test_an_array_whose_tasks_slurm_has_forgotten(slurm, listed, events, expected):
+    job = submit()
+    slurm.queued(*listed)
+    lines = [
+        f"start 4711_{n} 0 0 course x\ntasks 2\nexit 4711_{n} {c}\n" for n, c in events.items()
+    ]
+    (job.folder / "events.log").write_text("".join(lines))
+    assert repr(job).endswith(f": {expected}>")
 
 
 def test_last_words_that_arrive_late_overrule_lost(slurm):

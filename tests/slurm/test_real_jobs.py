@@ -108,6 +108,7 @@ def test_cancel_ends_that_job_alone(until):
 
 def test_time_and_memory_limits_are_enforced():
     slow = course.submit(script("import time; print('so far'); time.sleep(600)"), time="1min")
+    tidy = submit_text("#SBATCH --time=1\ntrap 'exit 0' TERM\nsleep 600 &\nwait", "tidy")
     greedy = script("import time; x = b'x' * 400_000_000; time.sleep(600)", "greedy.py")
     hidden = submit_text(f"#SBATCH --mem=100M\nsrun {sys.executable} greedy.py\ntrue", "goes_on")
     for job in (course.submit(greedy, memory="100M"), hidden):
@@ -116,7 +117,9 @@ def test_time_and_memory_limits_are_enforced():
         assert job.state == "OUT_OF_MEMORY"
     with pytest.raises(course.JobFailed, match="(?s)ran out of time at its limit of 1 min.*so far"):
         slow.wait(150)
-    assert slow.state == "TIMEOUT"
+    assert slow.state == tidy.wait(90, check=False).state == "TIMEOUT"
+    for job in (slow, tidy):  # and each has noted that itself, for when Slurm has forgotten
+        assert job._run.events().stops == {job.id: "TIMEOUT"}
 
 
 @pytest.mark.parametrize(
@@ -153,6 +156,14 @@ def test_a_job_submitted_by_hand_is_found_while_it_waits():
     assert (copy.id, copy.state) == (job_id, "PENDING")
     commands.run("practice", "scontrol", "release", job_id)
     assert copy.wait(60).series("loss")[1] == [1, 0.5]
+
+
+def test_every_exit_code_is_noted_once_however_quickly_the_script_ends():
+    job = submit_text("#SBATCH --array=0-31 --mem=50M\nexit $SLURM_ARRAY_TASK_ID", "quick")
+    job.wait(120, check=False)
+    lines = (job.folder / "events.log").read_text().splitlines()
+    exits = sorted(line for line in lines if line.startswith("exit"))
+    assert (exits, job.output) == (sorted(f"exit {job.id}_{n} {n}" for n in range(32)), "")
 
 
 def test_a_requeued_job_is_not_final_and_appends_to_its_log():
@@ -205,6 +216,16 @@ def test_the_environment_cannot_distort_a_job(monkeypatch, capsys):
     assert (job.state, job.summary()["ranks"]) == ("FAILED", 2)
     assert "to stderr" in job.output
     assert "SBATCH_PARTITION=long" in capsys.readouterr().out
+
+
+def test_the_ranks_get_the_scripts_variables_where_sbatch_exports_none(profile, monkeypatch):
+    monkeypatch.setenv("SBATCH_EXPORT", "NONE")
+    profile(
+        extends="practice", cpu={"setup": ["export FROM_A_MODULE=yes"], "python": sys.executable}
+    )
+    text = LOGS + "import os; os.write(1, os.environ['FROM_A_MODULE'].encode())"
+    job = course.submit(script(text), nodes=2).wait(60)
+    assert job.output.count("yes") == 2 and job.series("loss")[1] == [1, 0.5]
 
 
 def test_the_cap_on_jobs_counts_only_those_that_have_not_ended(profile):

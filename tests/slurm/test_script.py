@@ -161,7 +161,19 @@ def test_a_raw_script_gains_what_it_lacks_and_keeps_what_it_has(profile):
     assert raw.added == ["#SBATCH --reservation=today", "#SBATCH --partition=small"]
     assert "--reservation=today" in raw.notices()[0] and "ignores" in raw.notices()[-1]
     text = raw.render(Path("/runs/x"))
-    assert text.startswith("#!/bin/sh\n#SBATCH -A mine\n") and "\necho hi\n" in text
+    assert text.startswith("#!/bin/bash\n#SBATCH -A mine\n") and "-N 2" not in text
+    assert '\n    /bin/sh "$COURSE_RUN/code/script.sh"' in text and "\necho hi\n" in raw.text
+
+
+def test_each_component_gains_what_it_neither_has_nor_carries_over(profile):
+    limits = {"time": "5min"}
+    profile(account="class", reservation="today", cpu={"partition": "small"}, limits=limits)
+    text = "#SBATCH -A mine -p big\n#SBATCH hetjob\n#SBATCH -t 2\ntrue"
+    first, second = RawScript(text, course.site()).render(Path("/runs/x")).split("hetjob")
+    assert "--account" not in first + second and "--output" not in second
+    assert "--reservation=today" in first and "--reservation=today" in second
+    assert "--partition" not in first and "--partition=small" in second
+    assert "--time=00:05:00" in first and "--time" not in second
 
 
 @pytest.mark.parametrize(
@@ -172,7 +184,9 @@ def test_a_raw_script_gains_what_it_lacks_and_keeps_what_it_has(profile):
         ("#SBATCH --nodes 1-3\ntrue", "allows you 2"),
         ("#SBATCH --time=6\ntrue", "allows you 5 min"),
         ("#SBATCH -t 0\ntrue", "allows you 5 min"),
-        ("#!/usr/bin/env python\nprint()", "sh or bash"),
+        ("#SBATCH -N2\n#SBATCH hetjob\n#SBATCH -n1\ntrue", "needs 3 nodes"),
+        ("#SBATCH -t 6\n#SBATCH packjob\n#SBATCH -t 1\ntrue", "allows you 5 min"),
+        ("#!\ntrue", "names no interpreter"),
         ("", "no commands"),
     ],
 )

@@ -28,6 +28,7 @@ def test_one_throttled_array_and_only_failed_trials_run_again(until):
 
     search.wait(300)
     events = [line.split() for line in (search.folder / "events.log").read_text().splitlines()]
+    events = [words for words in events if words[0] in ("start", "exit")]
     assert {words[1] for words in events} == {f"{search.id}_{n}" for n in range(3)}
     running = [sum(1 if w[0] == "start" else -1 for w in events[:k]) for k in range(7)]
     assert max(running) == 2

@@ -20,7 +20,8 @@ PLAIN = "#!/bin/bash\n#SBATCH --nodes=2\nsrun \\\n  echo hi\n"
 
 
 def rendered(text):
-    return RawScript(text, course.site()).render(Path("/run"))
+    raw = RawScript(text, course.site())
+    return raw.render(Path("/run")) + raw.text
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def rendered(text):
         f"```bash\n{PLAIN}```",
     ],
 )
-def test_what_cannot_be_seen_in_a_batch_script_is_mended(text):
+def test_what_cannot_be_seen_in_a_batch_script_is_fixed(text):
     assert rendered(text) == rendered(PLAIN)
 
 

@@ -115,8 +115,10 @@ def test_one_sacct_tells_how_all_the_jobs_that_left_the_queue_ended(site, ada, c
     cell("import os; os.environ['SACCT_FORMAT'] = 'user'; os.environ['SLURM_TIME_FORMAT'] = '%s'")
     cancelled = cell(script("--hold", "cancelled") + ".id")
     site.admin(f"scancel {cancelled}")
-    cell(script("--array=0-2", "array", "[ $SLURM_ARRAY_TASK_ID != 1 ] || kill -KILL $$") + ".id")
-    cell(script("--time=1", "killed", "kill -KILL $$") + ".id")
+    cell(
+        script("--array=0-2", "array", "[ $SLURM_ARRAY_TASK_ID != 1 ] || kill -KILL $PPID") + ".id"
+    )
+    cell(script("--time=1", "killed", "kill -KILL $PPID") + ".id")
 
     def settled():
         states = site.admin(f"sacct --user={ada.name} -X -n --format=State").split()

@@ -12,9 +12,12 @@ class Cause(NamedTuple):
 
 def first_match(causes: list[Cause], text: str) -> tuple[Cause, str] | None:
     """The cause that shows earliest in the text, with its line."""
-    patterns = [(cause, re.compile(cause.sign)) for cause in causes]
-    for line in text.splitlines():
-        for cause, pattern in patterns:
-            if pattern.search(line[:2000]):
-                return cause, line.strip()[:300]
-    return None
+    lines = "\n".join(line[:2000] for line in dict.fromkeys(text.splitlines()))
+    earliest: tuple[Cause, str] | None = None
+    for cause in causes:
+        if found := re.search(cause.sign, lines, re.MULTILINE):
+            start = lines.rfind("\n", 0, found.start()) + 1
+            earliest = cause, lines[start:].partition("\n")[0].strip()[:300]
+            if not (lines := lines[:start]):  # only an earlier line can beat this one
+                break
+    return earliest

@@ -8,7 +8,17 @@ from course.slurm.diagnosis.signs import BY_STATE, ECHOES, FAILURES, HANGS, LOST
 UNKNOWN = Cause("", "failed", "The log should say why.")
 # An echo arrives as an exception too, and TensorFlow wraps any cause in an error of its own.
 _SECOND_HAND = re.compile(r"Horovod(Allr|Broad|Allg| has been shut)|Graph execution error")
-_TASK_FAILED = re.compile(r"srun: error: .*: Exited with exit code")
+_TASK_FAILED = re.compile(r"srun: error: .{0,500}: Exited with exit code")
+# srun's words for a task that failed or was killed, and for a step that never started.
+_STEP_FAILED = Cause(
+    r"^srun: (error: (\S+: tasks? [\d,-]+: |Unable to create step|Only allocated)|fatal: )", "", ""
+)
+
+
+def failed_step(log: str) -> str | None:
+    """The first line in which srun says that a step failed."""
+    found = first_match([_STEP_FAILED], log) if "srun: " in log else None
+    return found[1] if found else None
 
 
 def first_sign(log: str) -> tuple[Cause, str] | None:

@@ -38,7 +38,7 @@ FAILURES = [
     OUT_OF_TIME,
     PREEMPTED,
     Cause(
-        r"DOS line breaks|\$'[^']*\\r'",
+        r"DOS line breaks|\$'[^'\n]{0,200}\\r'",
         "ran a script with Windows line ends",
         "Save it with LF line ends.",
     ),
@@ -70,12 +70,12 @@ FAILURES = [
         "Begin the script with #!/bin/bash, or with #!/bin/bash -l if your site needs that.",
     ),
     Cause(
-        r"execve\(\).*No such file|command not found|: \d+: .*: not found$",
+        r"execve\(\).{0,500}No such file|command not found|: \d+: .{0,500}: not found$",
         "could not find a program",
         "Check its name and path, and load its module first.",
     ),
     Cause(
-        r"execve\(\).*Permission denied",
+        r"execve\(\).{0,500}Permission denied",
         "may not run its program",
         "Make the file executable with `chmod +x`, or name its interpreter: srun python FILE.",
     ),
@@ -100,12 +100,12 @@ FAILURES = [
         "Free some space, or write to scratch.",
     ),
     Cause(
-        r"Extension .* has not been built",
+        r"Extension \S{1,100} has not been built",
         "has a Horovod that was built without this framework",
         "Run `course setup`, or load a module whose Horovod fits.",
     ),
     Cause(
-        r"OOM when allocating tensor|CUDA out of memory",
+        r"OOM when allocating tensor|CUDA (error: )?out of memory",
         "ran out of memory on its device",
         "Halve local_batch_size and double accumulate, or use mixed precision.",
     ),
@@ -134,7 +134,7 @@ FAILURES = [
     Cause(r"Unusable checkpoint:", "cannot use its checkpoint", "Submit it afresh."),
     Cause(r"Damaged shard:", "read a damaged shard", "Write or copy that file again."),
     Cause(
-        r"FileNotFoundError: |(^[\w./-]+|: line \d+): .*: No such file or directory$",
+        r"FileNotFoundError: |(^[\w./-]+|: line \d+): .{0,500}: No such file or directory$",
         "could not find a file",
         "Check the path. A file in one node's $TMPDIR is not on the other nodes.",
     ),
@@ -171,7 +171,7 @@ ECHOES = [
         "Give every rank the same number of steps, and make no Horovod call on one rank alone.",
     ),
     Cause(
-        r"srun: error: .*: (Killed|Segmentation fault)",
+        r"srun: error: .{0,500}: (Killed|Segmentation fault)",
         "had a task killed",
         "If it was short of memory, ask for more.",
     ),
