@@ -44,7 +44,7 @@ def read_events(path: Path) -> Events:
     """A file that cannot be read counts as empty, since Slurm may still know the job."""
     events = Events()
     try:
-        text = path.read_text(errors="replace")
+        text = path.read_text(encoding="utf-8", errors="replace")
     except OSError:
         return events
     for line in text.split("\n")[:-1]:

@@ -30,7 +30,7 @@ def _needed_folders(run: Run, text: str) -> list[str]:
 def update_paths(run: Run) -> None:
     """Refuse now what would fail after a wait in the queue."""
     try:
-        text = (run.folder / "job.sh").read_text()
+        text = (run.folder / "job.sh").read_text(encoding="utf-8")
     except OSError as error:
         raise CourseError(
             f"Cannot read {error.filename}: {error.strerror}. Submit it again."

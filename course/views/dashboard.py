@@ -42,7 +42,9 @@ def _cell_ends(_: object) -> None:
 def _log_tail(job: Job) -> list[str]:
     """The last lines as a terminal would leave them: a progress bar shows only its latest state."""
     try:
-        with (job.folder / "slurm.out").open("rb") as file:
+        of_tasks = job._run.task_logs().values()  # of an array, show the one written last
+        log = max(of_tasks, key=os.path.getmtime, default=job.folder / "slurm.out")
+        with log.open("rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - LOG_BYTES))
             text = file.read(LOG_BYTES).decode(errors="replace")
     except FileNotFoundError:

@@ -14,6 +14,7 @@ import course
 from course.slurm import commands
 from course.slurm.practice import cluster
 from course.slurm.requests import submit_text
+from course.views import dashboard
 
 pytestmark = pytest.mark.slurm
 
@@ -201,6 +202,9 @@ def test_a_failed_array_names_its_failed_task_and_shows_that_tasks_log():
     logs = command("logs", "folds")[1]
     assert "fold 1 line 9\n==> Task 2 <==\nthe table is empty\n==> Task 3 <==\n" in logs
     assert job.output.count("fold") == logs.count("fold") == 27
+
+    os.utime(job.folder / f"slurm-{job.id}_3.out")
+    assert dashboard._log_tail(job)[-1] == "fold 3 line 9"
 
     by_hand = course.load(slurm("sbatch", "--parsable", job.script)).wait(90, check=False)
     assert by_hand.output == job.output and "(task 2)" in repr(by_hand)
