@@ -28,13 +28,20 @@ def _first_set(names: tuple[str, ...], default: int) -> int:
     return next((int(os.environ[n]) for n in names if os.environ.get(n, "").isdecimal()), default)
 
 
-def _worker_numbered_itself() -> bool:
-    """As those of torch.multiprocessing.spawn do, by setting RANK after they have started."""
-    if "RANK" in os.environ and multiprocessing.parent_process():
-        with suppress(OSError):
-            at_start = Path("/proc/self/environ").read_bytes().split(b"\0")
-            return b"RANK=" + os.environb[b"RANK"] not in at_start
+def _set_since_start(name: str, pid: int) -> bool:
+    """Whether our value of a variable is another than the one that process was started with."""
+    with suppress(OSError, KeyError):
+        at_start = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        return os.fsencode(f"{name}={os.environ[name]}") not in at_start
     return False
+
+
+def _numbered_by_hand() -> bool:
+    """By a worker itself, as under torch.multiprocessing.spawn, or by a loop in its parent."""
+    if multiprocessing.parent_process() and _set_since_start("RANK", os.getpid()):
+        return True
+    several = _first_set(("WORLD_SIZE",), 1) > max(1, _first_set(("RANK",), 0))
+    return several and all(_set_since_start(name, os.getppid()) for name in ("RANK", "WORLD_SIZE"))
 
 
 def _rank_and_size() -> tuple[int, int]:
@@ -48,7 +55,7 @@ def _rank_and_size() -> tuple[int, int]:
     rank, size = "SLURM_PROCID", "SLURM_NTASKS"
     if _first_set(("SLURM_TASK_PID",), 0) == os.getpid():
         pass  # Slurm started this very process, so no other launcher did
-    elif "TORCHELASTIC_RUN_ID" in os.environ or _worker_numbered_itself():  # torchrun sets that
+    elif "TORCHELASTIC_RUN_ID" in os.environ or _numbered_by_hand():  # torchrun sets the first
         rank, size = "RANK", "WORLD_SIZE"
     else:
         rank, size = next((p for p in _LAUNCHERS.items() if p[0] in os.environ), (rank, size))

@@ -78,6 +78,7 @@ def test_one_rank_writes_under_each_launcher(monkeypatch):
         f"export OMPI_COMM_WORLD_RANK=0 PMIX_RANK=0; srun {srun}": 2,
         f"export TORCHELASTIC_RUN_ID=old; srun {srun}": 2,
         f"srun --nodes=1 --ntasks=1 {srun}": 1,
+        "for i in 0 1 2; do RANK=$i WORLD_SIZE=3 python logs.py RANK & done; wait": 3,
         mpirun: 3,
         f"export RANK=0; {mpirun}": 3,
     }
@@ -133,7 +134,10 @@ def test_workers_that_set_their_own_rank_are_believed(method):
 )
 def test_rank_and_size_come_from_the_same_launcher(variables, rank, size, monkeypatch):
     inherit(monkeypatch, variables)
-    assert (logger.launcher_rank(), logger.launcher_size()) == (rank, size)
+    asks = "from course import logger; print(logger.launcher_rank(), logger.launcher_size())"
+    # The shell is a parent that was started with the same variables.
+    said = subprocess.check_output(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", asks])
+    assert said.decode() == f"{rank} {size}\n"
 
 
 def test_the_files_own_names_are_not_replaced_and_the_users_values_are_kept(monkeypatch, capsys):

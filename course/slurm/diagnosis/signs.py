@@ -131,7 +131,11 @@ FAILURES = [
         "has a global batch larger than its data",
         "Lower local_batch_size, accumulate or the number of ranks.",
     ),
-    Cause(r"Unusable checkpoint:", "cannot use its checkpoint", "Submit it afresh."),
+    Cause(
+        r"Unusable checkpoint:",
+        "cannot use its checkpoint",
+        "Restore the file from a copy, or delete it to resume from the first step.",
+    ),
     Cause(r"Damaged shard:", "read a damaged shard", "Write or copy that file again."),
     Cause(
         r"FileNotFoundError: |(^[\w./-]+|: line \d+): .{0,500}: No such file or directory$",
