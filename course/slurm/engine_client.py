@@ -62,6 +62,12 @@ class Client(ipyparallel.Client):  # type: ignore[misc]
             )
         return keys, ranks
 
+    def _send(self, *args: Any, **kwargs: Any) -> Any:
+        """A send can use up ZeroMQ's one notice that a reply has come, so look for replies now."""
+        future = super()._send(*args, **kwargs)
+        self._io_loop.add_callback(self._mux_stream.flush)
+        return future
+
     def note_failure(self, result: AsyncResult) -> None:
         if result.exception() is not None:
             self._failed = True

@@ -5,12 +5,14 @@ import os
 import signal
 import stat
 import threading
+import time
 
 import psutil
 import pytest
 from jupyter_client.manager import start_new_kernel
 
 import course
+from course.slurm.engine_client import Client
 
 
 @pytest.fixture
@@ -179,6 +181,18 @@ def test_a_cell_does_not_outwait_its_job_and_a_job_does_not_outlive_its_kernel(c
     assert "ready" in cell("course.engines(2)")
     os.kill(int(cell("os.getpid()")), signal.SIGKILL)
     assert "let go" in course.jobs()[1].wait(90).output
+
+
+@pytest.mark.slurm
+def test_a_slow_notebook_misses_neither_an_engine_nor_a_reply(monkeypatch):
+    monkeypatch.setattr(Client, "_register_engine", lambda *_: None)  # the news of it is lost
+    monkeypatch.setattr("course.slurm.engines.RECONNECT_S", 1)
+    with course.engines(1) as engines:
+        results = []
+        for _ in range(2):  # the first reply arrives just before the second request is sent
+            engines.view.client._io_loop.add_callback(time.sleep, 0.5)
+            results.append(engines.view.apply_async(int))
+        assert [result.get(30) for result in results] == [[0], [0]]
 
 
 @pytest.mark.slurm
