@@ -1,12 +1,10 @@
 /* Keeps the practice cluster off the network, and lets it run on a machine that has none.
- * It is preloaded into Slurm's daemons and commands.
+ * slurm.py links it into Slurm's daemons and commands.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -31,15 +29,4 @@ int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints
     struct addrinfo relaxed = hints ? *hints : (struct addrinfo){0};
     relaxed.ai_flags &= ~AI_ADDRCONFIG;
     return usual(host, port, &relaxed, found);
-}
-
-/* Slurm hands its environment on, and the learner's programs are none of our business.
- * This library is the first in the list. Any others are the learner's.
- */
-__attribute__((constructor)) static void forget(void) {
-    const char *list = getenv("LD_PRELOAD"), *rest = list ? strchr(list, ':') : NULL;
-    if (rest)
-        setenv("LD_PRELOAD", rest + 1, 1);
-    else
-        unsetenv("LD_PRELOAD");
 }

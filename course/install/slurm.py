@@ -5,7 +5,6 @@ They are the distribution's own builds. conda-forge's Slurm cannot run as a daem
 """
 
 import hashlib
-import os
 import platform
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ import sys
 from pathlib import Path
 
 from course.errors import CourseError, log_tail
-from course.files import cache_dir, require_room
+from course.files import StrPath, cache_dir, require_room
 from course.install import debian
 
 PACKAGES = ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge"]
@@ -32,15 +31,9 @@ def plugin_dir() -> Path:
     return next(prefix().glob("usr/lib/*/slurm-wlm"))
 
 
-def libraries() -> list[Path]:
-    folders = [plugin_dir(), plugin_dir().parent, *prefix().glob("lib/*-linux-gnu")]
-    return [library for folder in folders for library in folder.glob("lib*.so*")]
-
-
 def release() -> tuple[int, ...]:
     """Such as (22, 5) for Slurm 22.05."""
-    env = {"LD_LIBRARY_PATH": os.pathsep.join({str(library.parent) for library in libraries()})}
-    said = subprocess.check_output([prefix() / "usr/sbin/slurmd", "-V"], env=env, text=True)
+    said = subprocess.check_output([prefix() / "usr/sbin/slurmd", "-V"], env={}, text=True)
     return tuple(int(part) for part in said.split()[-1].split(".")[:2])
 
 
@@ -55,12 +48,38 @@ def _compile_loopback(into: Path) -> None:
         raise CourseError(f"{compiler} does not work. Reinstall it.\n{log_tail(result.stderr)}")
 
 
+def _patchelf(unpacked: Path, *arguments: StrPath) -> None:
+    command = [unpacked / "usr/bin/patchelf", *arguments]
+    result = subprocess.run(command, env={}, capture_output=True, text=True)
+    if result.returncode:
+        require_room(unpacked.parent, debian.ROOM_BYTES)
+        raise CourseError(f"Cannot prepare Slurm's programs. Try again.\n{log_tail(result.stderr)}")
+
+
+def _relocate(unpacked: Path) -> None:
+    """Write into each program where its libraries are, and that it needs loopback.so.
+
+    LD_LIBRARY_PATH and LD_PRELOAD would not do. Since 24.11 the daemons run each prolog and
+    epilog by executing their own file again, with the job's variables in place of theirs.
+    """
+    plugins = next(unpacked.glob("usr/lib/*/slurm-wlm"))
+    folders = [unpacked, plugins, plugins.parent, *unpacked.glob("lib/*-linux-gnu")]
+    search = ":".join(f"$ORIGIN/../../{folder.relative_to(unpacked)}" for folder in folders)
+    for program in [*unpacked.glob("usr/*bin/s*"), unpacked / "usr/sbin/munged"]:
+        if not program.is_symlink() and program.read_bytes().startswith(b"\x7fELF"):
+            _patchelf(unpacked, "--add-needed", "loopback.so", program)
+            # An RPATH, unlike a RUNPATH, also serves each plugin that has no path of its own.
+            _patchelf(unpacked, "--force-rpath", "--set-rpath", search, program)
+    _patchelf(unpacked, "--remove-rpath", *plugins.glob("*.so"))
+
+
 def _finish(unpacked: Path) -> None:
     for program in unpacked.glob("usr/sbin/*-wlm"):  # slurmstepd hangs under any other name
         program.rename(program.with_name(program.name.removesuffix("-wlm")))
     _compile_loopback(unpacked)
+    _relocate(unpacked)
 
 
 def install() -> None:
     advice = "Run the course in a Debian container or virtual machine."
-    debian.install_once("Slurm", PACKAGES, prefix(), _finish, advice)
+    debian.install_once("Slurm", [*PACKAGES, "patchelf"], prefix(), _finish, advice)

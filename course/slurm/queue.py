@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from course.errors import CourseError
 from course.files import cache_dir, locked, write_atomically
 from course.slurm import commands, parsing, workstation
 from course.slurm.parsing import Entry
@@ -92,7 +93,11 @@ class Queue:
     def _ask(self, last: Answer) -> Answer:
         asked_at, stdout, error = time.time(), "", None
         # A stopped practice cluster has no jobs, and looking at old runs should not start it.
-        if self.scheduler == "slurm" or (self.scheduler == "practice" and cluster.is_running()):
+        try:
+            is_up = self.scheduler == "slurm" or (self.scheduler == "practice" and cluster.repair())
+        except CourseError as fault:
+            is_up, error = False, str(fault)
+        if is_up:
             stdout, error = self.run(
                 "squeue",
                 f"--user={os.getuid()}",

@@ -106,6 +106,8 @@ def make_ready(site: Site) -> None:
     if site.scheduler == "practice":
         require_room(places.state_dir())  # where Slurm keeps each job's script
         cluster.start()
+        for notice in cluster.out_of_service():
+            print(notice)
 
 
 def sbatch(run: Run, site: Site, changes: Sequence[str] = ()) -> list[str]:

@@ -1,151 +1,39 @@
-"""Start and stop the practice cluster: munged, slurmctld and four slurmd, all as this user."""
+"""Start, repair and stop the practice cluster: munged, slurmctld and four slurmd, as this user."""
 
 import os
 import pwd
-import secrets
-import shlex
 import shutil
-import socket
 import subprocess
+import sys
 import time
-from contextlib import AbstractContextManager, ExitStack, suppress
-from pathlib import Path
-from string import Template
+from contextlib import AbstractContextManager, suppress
 
 from course.errors import CourseError, log_tail
-from course.files import locked, require_room
+from course.files import locked, require_room, writing
 from course.install import slurm
-from course.slurm.practice import places, processes
+from course.slurm.practice import daemons, layout, nodes, places, processes
+from course.slurm.practice.daemons import ask
+from course.slurm.practice.layout import COMMANDS as COMMANDS
+from course.slurm.practice.layout import NODES as NODES
+from course.slurm.practice.nodes import out_of_service as out_of_service
 
-NODES = ("n1", "n2", "n3", "n4")
-COMMANDS = ("sacct", "salloc", "sbatch", "sbcast", "scancel", "scontrol", "sinfo", "squeue", "srun")
 RESERVATION = "class"
-NO_SACCT = (
-    "sacct: the practice cluster has no accounting database, which a site has.",
-    "Slurm remembers ended jobs for two hours: try 'scontrol show job ID' or 'squeue -t all'.",
-)
-_HERE = Path(__file__).parent
+CHECK_NODES_EVERY_S = 10  # while jobs are only being looked at
+_REPAIRS = "repairs.txt"
 
 
 def is_running() -> bool:
-    """True if no daemon and no file that the commands need has gone."""
-    needed = [places.home() / "ready", places.home() / "munge.socket", places.conf()]
-    if not all(os.path.exists(path) for path in [*needed, places.bin_dir() / "sbatch"]):
-        return False
-    found = processes.daemons()
-    # Leaders only: a daemon forks helpers under its own name.
-    with suppress(ProcessLookupError):
-        return len({os.getsid(process.pid) for process in found}) == 2 + len(NODES)
-    return len(found) > 2 + len(NODES)
+    """True if no daemon and no file that the cluster needs has gone."""
+    return layout.is_whole() and not daemons.missing()
+
+
+def _is_stopped() -> bool:
+    """As after `stop` or a reboot. Then there is no job to keep."""
+    return not processes.daemons() and not processes.of_jobs()
 
 
 def _lock() -> AbstractContextManager[None]:
     return locked(places.state_dir() / "lock", timeout_s=180)
-
-
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
-
-
-def _write(path: Path, text: str, mode: int) -> None:
-    path.touch(mode)
-    path.write_text(text)
-
-
-def _write_commands(home: Path) -> None:
-    places.bin_dir().mkdir()
-    for name in COMMANDS:
-        lines = [
-            "#!/bin/bash",  # sh would drop exported functions, such as `module`
-            f"export SLURM_CONF={places.conf()}",
-            f"export LD_LIBRARY_PATH={home}/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
-            f'export PATH={places.bin_dir()}:"$PATH"',  # jobs inherit this, and find our srun
-            f"export LD_PRELOAD={home}/loopback.so${{LD_PRELOAD:+:$LD_PRELOAD}}",
-            f'exec {shlex.quote(str(slurm.prefix() / "usr/bin" / name))} "$@"',
-        ]
-        if name == "sacct":
-            lines[1:] = [*(f'echo "{line}" >&2' for line in NO_SACCT), "exit 1"]
-        _write(places.bin_dir() / name, "\n".join(lines) + "\n", 0o700)
-
-
-def _write_files(home: Path) -> None:
-    # Links give short paths without spaces, which slurm.conf and LD_PRELOAD need.
-    (home / "plugins").symlink_to(slurm.plugin_dir())
-    (home / "state").symlink_to(places.state_dir())
-    (home / "loopback.so").symlink_to(slurm.prefix() / "loopback.so")
-    (home / "lib").mkdir()
-    for library in slurm.libraries():
-        (home / "lib" / library.name).symlink_to(library)
-
-    host = socket.gethostname().split(".")[0]
-    controller_port, *ports = _free_ports(1 + len(NODES))
-    conf = Template((_HERE / "slurm.conf").read_text()).substitute(
-        host=host,
-        user=pwd.getpwuid(os.getuid()).pw_name,
-        home=home,
-        controller_port=controller_port,
-        nodes="\n".join(
-            f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={port}"
-            for node, port in zip(NODES, ports, strict=True)
-        ),
-    )
-    places.conf().write_text(conf)
-    # The default cgroup plugin needs systemd and root, even when nothing is to be confined.
-    plugin = "disabled" if slurm.release() >= (24, 5) else "cgroup/v1"
-    (home / "cgroup.conf").write_text(
-        f"CgroupPlugin={plugin}\n" if slurm.release() >= (22, 5) else ""
-    )
-    for script in ("task_prolog.sh", "task_epilog.sh", "epilog.sh"):
-        _write(home / script, (_HERE / script).read_text(), 0o700)
-    (home / "bash_env.sh").write_text(
-        f"command -v srun >/dev/null || PATH=$PATH:{places.bin_dir()}\n"
-    )
-    # slurmd starts this with none of what it was given to preload.
-    step_daemon = shlex.quote(str(slurm.prefix() / "usr/sbin/slurmstepd"))
-    _write(
-        home / "stepd", f'#!/bin/sh\nLD_PRELOAD={home}/loopback.so exec {step_daemon} "$@"\n', 0o700
-    )
-    _write(home / "munge.key", secrets.token_hex(64), 0o600)
-    _write_commands(home)
-
-
-def _launch(home: Path) -> bool:
-    """Start the daemons, which detach by themselves. True once every node is idle."""
-    sbin = slurm.prefix() / "usr/sbin"
-    munge_files = {"key-file": "key", "pid-file": "pid", "log-file": "log", "seed-file": "seed"}
-    munge = [f"--{option}={home}/munge.{end}" for option, end in munge_files.items()]
-    commands = [
-        # --force: munged wants a socket that everyone can reach, and ours is private.
-        [f"{sbin}/munged", "--force", f"--socket={home}/munge.socket", *munge],
-        # -c: forget earlier jobs, which ended with the daemons, but not the last job id.
-        [f"{sbin}/slurmctld", "-c", "-i", "-f", str(places.conf())],
-        *[
-            [f"{sbin}/slurmd", "-f", str(places.conf()), "-N", node, "-d", f"{home}/stepd"]
-            for node in NODES
-        ],
-    ]
-    env = {
-        "PATH": os.defpath,
-        "SLURM_CONF": str(places.conf()),
-        "LD_LIBRARY_PATH": f"{home}/lib",
-        "LD_PRELOAD": f"{home}/loopback.so",
-    }
-    with (home / "start.log").open("a") as log:
-        for command in commands:
-            if subprocess.call(
-                command, cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            ):
-                return False
-    deadline = time.monotonic() + 15
-    while time.monotonic() < deadline:
-        if _ask("sinfo", "-h", "-N", "-p", "short", "-o", "%T").split() == ["idle"] * len(NODES):
-            return True
-        time.sleep(0.1)
-    return False
 
 
 def _reserve() -> bool:
@@ -154,17 +42,8 @@ def _reserve() -> bool:
     facts = [f"ReservationName={RESERVATION}", f"Users={user}", "StartTime=now"]
     # A reservation must hold something. This one holds a licence that nothing needs.
     holding = ["Duration=infinite", "Flags=ANY_NODES", "Licenses=seat:1"]
-    _ask("scontrol", "create", "reservation", *facts, *holding)
-    return "State=ACTIVE" in _ask("scontrol", "show", "reservation", RESERVATION)
-
-
-def _ask(name: str, *arguments: str) -> str:
-    command = [str(places.bin_dir() / name), *arguments]
-    try:
-        env = {"PATH": os.defpath}
-        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=5).stdout
-    except subprocess.TimeoutExpired:
-        return ""
+    ask("scontrol", "create", "reservation", *facts, *holding)
+    return "State=ACTIVE" in ask("scontrol", "show", "reservation", RESERVATION)
 
 
 def _clear() -> None:
@@ -176,44 +55,135 @@ def _clear() -> None:
     shutil.rmtree(home)
 
 
+def _start_afresh() -> None:
+    for _ in range(3):  # a port may be taken between our picking it and a daemon's binding it
+        _clear()
+        require_room(places.state_dir())
+        require_room(home := places.private_home())
+        layout.write(home)
+        if daemons.launch(daemons.ALL, afresh=True) and _reserve():
+            (home / "ready").touch()
+            return
+    processes.end(processes.daemons())
+    raise CourseError(f"The practice cluster did not start.\n{daemons.errors()}")
+
+
+def _repair() -> list[str]:
+    """Restart the daemons that have gone, and resume nodes. Returns what was done."""
+    done = []
+    if gone := daemons.missing():
+        with writing(places.home()):
+            daemons.launch(gone, afresh=False)
+        left = daemons.missing()
+        done += [f"Restarted {daemons.title(n)}, which had stopped." for n in gone if n not in left]
+    if _can_be_asked():
+        done += nodes.resume_after_faults()
+    with suppress(OSError), (places.home() / _REPAIRS).open("a") as record:
+        record.writelines(f"{time.strftime('%d %b %H:%M')} {line}\n" for line in done)
+        os.utime(record.name)
+    return done
+
+
+def _can_be_asked() -> bool:
+    return layout.is_whole() and set(daemons.missing()) <= set(NODES)
+
+
+def _fault() -> str:
+    """What is wrong, to follow the words "The practice cluster"."""
+    if not layout.is_whole():
+        return f"has lost files in {places.home()}"
+    gone = ", ".join(map(daemons.title, daemons.missing()))
+    return f"has lost a daemon ({gone})" if gone else ""
+
+
+def _repair_is_due() -> bool:
+    with suppress(OSError):
+        age_s = time.time() - (places.home() / _REPAIRS).stat().st_mtime
+        return bool(daemons.missing()) or not 0 <= age_s < CHECK_NODES_EVERY_S
+    return True
+
+
+def repair() -> bool:
+    """Make the cluster answer, if it was started. False if it has no jobs to ask about.
+
+    This never ends a job, and never starts a cluster that is stopped.
+    """
+    if layout.is_whole() and not _repair_is_due():
+        return True
+    if _is_stopped():
+        return False
+    with _lock():
+        if _is_stopped():
+            return False
+        if layout.is_whole():
+            places.private_home()
+            _repair()
+        if _can_be_asked():
+            return True
+        if not processes.job_ids():
+            return False
+        raise CourseError(
+            f"the practice cluster {_fault()}, so it cannot reach the jobs that still run. "
+            "Let them finish, or end them all with `course cluster stop`"
+        )
+
+
+def _warn_of_the_loss() -> None:
+    running = ", ".join(processes.job_ids())
+    cut_short = places.conf().exists() and not (places.home() / "ready").exists()
+    if running or not cut_short:  # a cluster that never got ready has no jobs
+        print(
+            f"The practice cluster {_fault()}, so it starts again with an empty queue.",
+            *([f"That ends these running jobs: {running}."] if running else []),
+            "Submit again any job that had not finished.",
+            file=sys.stderr,
+        )
+
+
 def start() -> None:
-    """Make sure that the cluster is up. Whatever is left of a broken one is cleared away."""
+    """Make sure that the cluster is up. It keeps its jobs if it can, and says so if it cannot."""
     slurm.install()
     with _lock():
         places.private_home()
-        if is_running():
-            return
-        for _ in range(3):  # a port may be taken between our picking it and a daemon's binding it
-            _clear()
-            require_room(places.state_dir())
-            require_room(home := places.private_home())
-            _write_files(home)
-            if _launch(home) and _reserve():
-                (home / "ready").touch()
+        if not _is_stopped():
+            for line in _repair() if layout.is_whole() else []:
+                print(f"Practice cluster: {line}", file=sys.stderr)
+            if not is_running():
+                _warn_of_the_loss()
+            elif layout.is_current() or processes.job_ids() or ask("squeue", "-h"):
                 return
-        processes.end(processes.daemons())
-        logs = "".join(log.read_text(errors="replace") for log in sorted(home.glob("*.log")))
-        errors = "\n".join(line for line in logs.splitlines() if "error" in line or "fatal" in line)
-        raise CourseError(
-            f"The practice cluster did not start.\n{log_tail(errors or logs, 6)}\nLogs: {home}"
-        )
+        _start_afresh()
 
 
 def stop() -> int:
     """Cancel the cluster's jobs and end its daemons. Returns the number of jobs cancelled."""
     with _lock():
         places.private_home()
-        jobs = _ask("squeue", "-h", "-o", "%F").split() if is_running() else []
-        if jobs:
-            _ask("scancel", *jobs)
+        if layout.is_whole() and not _is_stopped():
+            with suppress(CourseError):
+                _repair()  # so that the jobs end as cancelled, and not as lost
+        if not _can_be_asked():
+            jobs = processes.job_ids()
+        elif jobs := ask("squeue", "-h", "-o", "%F").split():
+            ask("scancel", *jobs)
             deadline = time.monotonic() + 10
-            while _ask("squeue", "-h") and time.monotonic() < deadline:
+            while ask("squeue", "-h") and time.monotonic() < deadline:
                 time.sleep(0.2)
         _clear()
         return len(jobs)
 
 
 def status() -> str:
-    if not is_running():
+    """It only looks, and repairs nothing."""
+    if _is_stopped():
         return "The practice cluster is not running. It starts with your next job."
-    return f"The practice cluster is running. Its logs are in {places.home()}\n{_ask('sinfo')}"
+    lines = [f"The practice cluster {_fault() or 'is running'}. Its logs are in {places.home()}"]
+    if not is_running():
+        keeps = "restarts it and keeps the jobs" if layout.is_whole() else "ends any running jobs"
+        lines.append(f"Your next job, or `course cluster start`, {keeps}.")
+    if _can_be_asked():
+        lines += [ask("sinfo").rstrip(), *out_of_service()]
+    with suppress(OSError):
+        if repairs := (places.home() / _REPAIRS).read_text():
+            lines += ["The last repairs:", log_tail(repairs, 5)]
+    return "\n".join(lines)

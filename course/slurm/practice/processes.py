@@ -49,6 +49,15 @@ def of_jobs() -> list[psutil.Process]:
     return found
 
 
+def job_ids() -> list[str]:
+    """The jobs that run, found without Slurm's help."""
+    found = set()
+    for process in of_jobs():
+        with suppress(*_GONE):
+            found.add(process.environ().get("SLURM_JOB_ID", ""))
+    return sorted(filter(str.isdecimal, found), key=int)
+
+
 def with_variable(name: str) -> list[tuple[psutil.Process, str]]:
     """This user's processes that were started with a variable, and its value in each."""
     found = []

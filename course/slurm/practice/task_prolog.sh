@@ -1,7 +1,10 @@
 #!/bin/sh
 # Slurm runs this before each task, and adds the "export" lines to the task's environment.
-PATH=/usr/bin:/bin
 home=${0%/*}
+
+# Under --export=NONE a task has no PATH, and srun would find no program by its name.
+/usr/bin/printenv PATH >/dev/null || echo "export PATH=/usr/local/bin:/usr/bin:/bin:$home/bin"
+PATH=/usr/bin:/bin
 
 # Node-local scratch, which epilog.sh removes. It is kept short, as programs put sockets there.
 scratch=$home/local/$SLURMD_NODENAME/$SLURM_JOB_ID

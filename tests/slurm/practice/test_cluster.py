@@ -1,8 +1,11 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -10,7 +13,7 @@ import pytest
 
 import course
 from course.files import cache_dir
-from course.slurm.practice import cluster, places, processes, shims
+from course.slurm.practice import cluster, daemons, layout, places, processes, shims
 from tools.sandbox import link_downloads
 
 pytestmark = pytest.mark.slurm
@@ -80,21 +83,139 @@ def test_two_clusters_live_side_by_side(tmp_path, monkeypatch):
     assert cluster.is_running()
 
 
-@pytest.mark.parametrize("fault", ["reboot", "reboot that empties /tmp", "files", "one daemon"])
+@pytest.mark.parametrize("fault", ["reboot", "reboot that empties /tmp", "files"])
 def test_recovers_and_goes_on_counting_job_ids(fault, until):
     before = int(shell("sbatch --parsable --wrap true"))
     until(lambda: any((places.state_dir()).glob("job_state")) and not shell("squeue -h"))
     until(lambda: b"wrap" in (places.state_dir() / "job_state").read_bytes())
-    victims = processes.daemons()
-    if fault == "one daemon":
-        victims = [p for p in victims if p.name() == "slurmd"][:1]
-    for victim in victims if fault != "files" else []:
+    for victim in processes.daemons() if fault != "files" else []:
         victim.kill()
+    if fault != "files":
+        until(lambda: not processes.daemons())
     if fault in ("files", "reboot that empties /tmp"):
         shutil.rmtree(places.home())
     until(lambda: not cluster.is_running())
     assert int(shell("sbatch --parsable --wrap true")) > before
     assert four_nodes_answer()
+
+
+def napping(until, name="nap"):
+    """A job on n1 that runs until the file `wake` is there, and that Slurm has saved as running."""
+    wake = Path("wake").absolute()
+    Path(f"{name}.sh").write_text(
+        f"#SBATCH --nodelist=n1\nsrun sh -c 'echo asleep; until [ -e {wake} ]; do sleep 1; done'"
+    )
+    job = course.submit(f"{name}.sh")
+    until(lambda: "asleep" in job.output)
+    saved, began = places.state_dir() / "job_state", time.time()
+    shell(f"scontrol update JobId={job.id} TimeLimit=9")  # so that it saves again
+    until(lambda: saved.exists() and saved.stat().st_mtime > began)
+    return job
+
+
+def kill(name, until):
+    for process in processes.daemons():
+        with suppress(psutil.NoSuchProcess):
+            if name == process.name() or name in process.cmdline():
+                process.kill()
+    until(lambda: name in daemons.missing())
+
+
+def state_now(job):
+    job._queue.look(fresh=True)
+    return job.state
+
+
+def test_jobs_outlive_any_daemon_and_can_then_be_cancelled_or_finish(until, capsys):
+    first, second = napping(until, "first"), napping(until, "second")
+    for name in ("n4", "n1", "munged", "slurmctld"):
+        kill(name, until)
+        assert f"has lost a daemon ({daemons.title(name)})" in cluster.status()
+        assert state_now(first) == "RUNNING"
+        assert cluster.is_running()
+        assert f"Restarted {daemons.title(name)}" in cluster.status()
+    (places.home() / "munge.socket").unlink()
+    assert state_now(first) == "RUNNING"
+
+    for name in daemons.ALL:
+        kill(name, until)
+    first.cancel()
+    until(lambda: processes.job_ids() == [second.id])
+    assert until(lambda: first.done) and first.state == "CANCELLED"
+
+    kill("n4", until)
+    Path("wide.sh").write_text("#SBATCH --nodes=4\nsrun printenv SLURMD_NODENAME")
+    wide = course.submit("wide.sh")
+    assert "Restarted slurmd on n4" in capsys.readouterr().err
+    assert sorted(wide.wait(timeout=60).output.split()) == list(cluster.NODES)
+    assert state_now(second) == "RUNNING"
+    Path("wake").touch()
+    assert second.wait(timeout=60).output == "asleep\n"
+
+
+@pytest.mark.parametrize("fault", ["lost files", "lost a daemon"])
+def test_jobs_that_cannot_be_kept_are_named_when_they_are_ended(fault, until, capsys):
+    job = napping(until)
+    with ExitStack() as stack:
+        if fault == "lost files":
+            shutil.rmtree(places.home())
+        else:
+            kill("slurmctld", until)
+            port = int(re.search(r"SlurmctldPort=(\d+)", places.conf().read_text())[1])
+            until(lambda: not [p for p in processes.daemons() if p.name() == "slurmctld"])
+            stack.enter_context(socket.create_server(("127.0.0.1", port)))
+        assert state_now(job) == "UNKNOWN"
+        with pytest.raises(course.CourseError, match=f"not cancelled: .*{fault}.*cluster stop"):
+            job.cancel()
+        assert processes.job_ids() == [job.id]
+        cluster.start()
+    said = capsys.readouterr().err
+    assert fault in said and f"ends these running jobs: {job.id}." in said
+    assert not processes.job_ids() and four_nodes_answer()
+
+
+def test_a_node_that_slurm_drained_is_resumed_and_one_drained_by_hand_is_explained(until, capsys):
+    cluster.start()
+    epilog = (places.home() / "epilog.sh").read_text()
+
+    def drain_n1():
+        (places.home() / "epilog.sh").write_text("#!/bin/sh\nexit 1")
+        shell("srun --nodelist=n1 true")
+        until(lambda: "Node n1 takes no jobs (Epilog error" in cluster.status())
+        (places.home() / "epilog.sh").write_text(epilog)
+
+    drain_n1()
+    daemons.ask("scontrol", "update", "NodeName=n2", "State=DRAIN", "Reason=my own test")
+    Path("job.sh").write_text("#SBATCH --nodelist=n1\ntrue")
+    job = course.submit("job.sh")
+    said = "".join(capsys.readouterr())
+    assert "node n1 out of service (Epilog error" in said
+    for text in (said, cluster.status()):
+        assert "Node n2 takes no jobs (my own test)" in text and "Node n1 takes" not in text
+    job.wait(timeout=60)
+    shell(said.partition("To bring it back: ")[2].splitlines()[0])
+    assert four_nodes_answer()
+
+    # A job that already waits for the node needs no second submission.
+    until(lambda: not shell("squeue -h"))
+    Path("job.sh").write_text("#SBATCH --nodelist=n1 --begin=now+600\ntrue")
+    job = course.submit("job.sh")
+    drain_n1()
+    daemons.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now")
+    job.wait(timeout=60)
+
+
+def test_a_cluster_from_before_an_update_is_replaced_once_it_has_no_jobs(until, tmp_path):
+    job = napping(until)
+    (tmp_path / "older").symlink_to((plugins := places.home() / "plugins").readlink())
+    plugins.unlink()
+    plugins.symlink_to(tmp_path / "older")
+    cluster.start()
+    assert not layout.is_current() and state_now(job) == "RUNNING"
+    job.cancel()
+    until(lambda: not daemons.ask("squeue", "-h") and not processes.job_ids())
+    cluster.start()
+    assert layout.is_current()
 
 
 def test_a_stale_pid_file_never_kills_a_stranger():
@@ -111,7 +232,7 @@ def test_a_stale_pid_file_never_kills_a_stranger():
 @pytest.mark.parametrize("which", [0, 2], ids=["controller", "node"])
 def test_a_port_taken_at_the_last_moment_is_replaced(which, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as squatter:
-        free, taken = cluster._free_ports, [squatter.getsockname()[1]]
+        free, taken = layout._free_ports, [squatter.getsockname()[1]]
 
         def unlucky_once(count):
             ports = free(count)
@@ -119,7 +240,7 @@ def test_a_port_taken_at_the_last_moment_is_replaced(which, monkeypatch):
                 ports[which] = taken.pop()
             return ports
 
-        monkeypatch.setattr(cluster, "_free_ports", unlucky_once)
+        monkeypatch.setattr(layout, "_free_ports", unlucky_once)
         cluster.start()
     assert four_nodes_answer()
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import course
-from course.slurm.practice import cluster, shims
+from course.files import variables
+from course.slurm.practice import cluster, places, shims
 
 pytestmark = pytest.mark.slurm
 
@@ -58,6 +59,48 @@ def test_scratch_leaves_room_for_a_socket():
 def test_every_node_can_be_had_with_or_without_the_reservation(option):
     said = bash(f"timeout 60 srun {option} -N4 --exclusive printenv SLURMD_NODENAME").stdout
     assert sorted(said.split()) == list(cluster.NODES)
+
+
+def typed(script, until, *options):
+    """What a script prints under plain sbatch, once it has completed."""
+    Path("typed.sh").write_text(script)
+    job_id = bash(f"sbatch --parsable -o typed.out {' '.join(options)} typed.sh").stdout.strip()
+    until(lambda: not bash(f"squeue -h -j {job_id}").stdout)
+    assert set(bash(f"squeue -h -t all -j {job_id} -o %T").stdout.split()) == {"COMPLETED"}
+    return Path("typed.out").read_text().splitlines()
+
+
+def test_a_heterogeneous_job_runs_and_leaves_no_scratch(until):
+    script = """#!/bin/bash -e
+#SBATCH --ntasks=1
+#SBATCH hetjob
+#SBATCH --ntasks=2
+srun --het-group=0 printenv TMPDIR
+srun --het-group=1 printenv TMPDIR
+"""
+    folders = typed(script, until)
+    assert len(folders) == 3
+    until(lambda: not any(map(os.path.exists, folders)))
+
+
+@pytest.mark.parametrize(("export", "kept"), [("NONE", ""), ("MINE", "kept")])
+def test_a_job_without_our_variables_has_a_home_and_can_start_steps(export, kept, until):
+    script = """#!/bin/sh -e
+echo "$HOME,$MINE"
+srun -N2 echo step
+SLURM_EXPORT_ENV=ALL LATER=set srun -N1 -n1 printenv LATER
+"""
+    with variables(MINE="kept"):
+        said = typed(script, until, "-N2", f"--export={export}")
+    assert said == [f"{Path.home()},{kept}", "step", "step", "set"]
+
+
+def test_jobs_get_none_of_slurms_libraries(monkeypatch):
+    for name in ("LD_LIBRARY_PATH", "LD_PRELOAD"):
+        monkeypatch.delenv(name, raising=False)
+    said = bash("timeout 60 srun sh -c 'env; cat /proc/self/maps'").stdout
+    assert f"SLURM_CONF={places.conf()}" in said
+    assert "LD_LIBRARY_PATH=" not in said and "loopback.so" not in said
 
 
 def test_sacct_says_what_to_use_instead():
