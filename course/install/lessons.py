@@ -62,10 +62,7 @@ def _recorded(folder: Path) -> dict[str, str]:
 
 
 def link(path: Path, target: Path) -> bool:
-    """Link `path` to `target`, unless something else is there. True if it now leads there.
-
-    The target need not exist yet: an instructor may write site.yaml later.
-    """
+    """Link `path` to `target`, unless something else is there. True if it now leads there."""
     if path.is_symlink() and not path.exists():
         path.unlink()
     if not os.path.lexists(path):
@@ -107,7 +104,9 @@ def copy(root: Path, folder: Path) -> list[str]:
     for name, target in _links(root).items():
         if (path := folder / name).is_symlink() and str(path.readlink()) == written.get(name):
             path.unlink()  # ours, and perhaps to another install
-        if link(path, target):
+        if not target.exists():  # a site.yaml that is written later is found by way of `run`
+            written.pop(name, None)
+        elif link(path, target):
             written[name] = str(target)
         else:
             kept.append(name)

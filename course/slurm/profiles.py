@@ -37,12 +37,32 @@ def in_checkout() -> Path:
     return (course_dir() or Path.cwd()) / "site.yaml"
 
 
-def _refuse_a_misnamed_profile() -> None:
+def _refuse_a_misnamed_profile(folder: Path) -> None:
     """It would be passed over, and jobs would go without the class's account and limits."""
-    folder = course_dir()
-    for path in folder.glob("[sS]*") if folder else []:
-        if re.fullmatch(r"site(\.ya?ml)+(\.txt|\.rtf)?", path.name, re.IGNORECASE):
+    for path in folder.glob("[sS]*"):
+        similar = re.fullmatch(r"site(\.ya?ml)+(\.txt|\.rtf)?", path.name, re.IGNORECASE)
+        if similar and path.name != "site.yaml":
             raise CourseError(f"{path} is not read under that name. Rename it to site.yaml.")
+
+
+def _course_profile() -> Path | None:
+    """The site.yaml of this folder, or else of the install that `course init` copied it from."""
+    folder, own = course_dir(), in_checkout()
+    if not folder:
+        return own if own.exists() else None
+    run = folder / "run"
+    shared = run.resolve().with_name("site.yaml") if run.is_symlink() and run.exists() else own
+    for path in (own, shared):
+        if os.path.exists(path):
+            return path
+        # A link to the install's profile only means that the install has none.
+        if path.is_symlink() and (path == shared or path.readlink() != shared):
+            raise CourseError(
+                f"{path} is a link to {path.readlink()}, which is missing or closed to you. "
+                "Restore that file, or delete the link."
+            )
+        _refuse_a_misnamed_profile(path.parent)
+    return None
 
 
 def choice() -> tuple[str, str]:
@@ -51,9 +71,8 @@ def choice() -> tuple[str, str]:
         return chosen, "$COURSE_SITE"
     if _choice_file().exists() and (chosen := read_text(_choice_file(), MAX_BYTES).strip()):
         return chosen, _BY_USE
-    if in_checkout().exists():
-        return str(in_checkout()), "its place in the course's folder"
-    _refuse_a_misnamed_profile()
+    if profile := _course_profile():
+        return str(profile), "its place in the course's folder"
     sign = _sign_of_a_cluster()
     if sign and not shutil.which("sbatch", path=shims.path_without_practice()):
         raise CourseError(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,12 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import course
 from course import cli
 from course.errors import CourseError
 from course.files import PACKAGE, runs_dir
 from course.install import datasets, lessons, sharing
+from course.slurm import profiles
 
 LESSON, EXERCISE = "notebooks/00_first.ipynb", "exercises/00_first.ipynb"
 
@@ -94,14 +97,51 @@ def test_with_a_damaged_record_whatever_differs_is_kept(init, root, home):
     assert text_of(home / "course" / LESSON) == "first"
 
 
-def test_a_profile_written_later_reaches_the_learner_unless_they_have_their_own(init, root, home):
+@pytest.fixture
+def laptop(monkeypatch):
+    for name in ("COURSE_SITE", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(profiles, "_sign_of_a_cluster", lambda: None)
+
+
+@pytest.mark.parametrize("by_first_release", [False, True])
+def test_a_copy_works_with_no_profile_and_gets_one_that_is_written_later(
+    init, root, home, laptop, by_first_release
+):
+    init()  # which leaves us in the copy
+    assert not os.path.lexists(mine := home / "course/site.yaml")
+    if by_first_release:
+        mine.symlink_to(root / "site.yaml")
+    assert course.site().name == "practice"
+    (root / "site.yml").write_text("account: class")
+    with pytest.raises(CourseError, match=f"{root}/site.yml is not read"):
+        course.site()
+    (root / "site.yml").rename(root / "site.yaml")
+    assert course.site().account == "class"
+    init()
+    assert mine.readlink() == root / "site.yaml"
+    (root / "site.yaml").unlink()
+    assert course.site().name == "practice"
+    init()
+    assert not os.path.lexists(mine)
+
+
+def test_a_learners_own_profile_wins_and_is_kept(init, root, home, laptop):
     init()
     (root / "site.yaml").write_text("account: class")
-    assert (mine := home / "course/site.yaml").read_text() == "account: class"
-    mine.unlink()
-    mine.write_text("account: mine")
+    (home / "course/site.yaml").write_text("account: mine")
     assert "Kept your own site.yaml" in init()
-    assert mine.read_text() == "account: mine"
+    assert course.site().account == "mine"
+
+
+@pytest.mark.parametrize("whose", ["the copy's", "the install's"])
+@pytest.mark.parametrize("target", ["/unmounted/site.yaml", "site.yaml"])
+def test_any_other_broken_link_to_a_profile_is_reported(init, root, home, laptop, whose, target):
+    init()
+    link = (root if whose == "the install's" else home / "course") / "site.yaml"
+    link.symlink_to(target)
+    with pytest.raises(CourseError, match=re.escape(f"{link} is a link to {target}, which is")):
+        course.site()
 
 
 @pytest.mark.parametrize(
