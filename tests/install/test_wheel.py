@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -171,6 +172,19 @@ def test_from_git_init_lays_out_all_that_lessons_link_to_and_keeps_edits(borrowi
     path = terminal_of_lab(user, until)["PATH"]
     assert shutil.which("course", path=path) == str(user.bin / "course")
     assert shutil.which("sbatch", path=path)
+
+
+def test_the_documented_pip_lines_work_from_the_pip_that_python_3_11_brings(tmp_path, clone):
+    page = (ROOT / "docs/install.md").read_text()
+    lines = re.findall(r"^pip install .*", page, re.MULTILINE)
+    address = re.search(r"`(file:\S*?)/path/to/clone`", page)[1] + str(clone)
+    user = PipUser(tmp_path, sys.executable, "--without-pip")
+    user.do(sys.executable, "-m", "pip", "--python", user.bin / "python", "install", "pip==23.2.1")
+    # The dependencies take minutes, and the long test below installs them.
+    script = [f"source {user.bin}/activate", "export PIP_NO_DEPS=1", *lines]
+    user.do("bash", "-ec", "\n".join(script).replace("URL", address))
+    assert (user.bin / "course").exists()
+    assert list(tmp_path.glob(f"venv/lib/*/site-packages/course/material/{LESSON}"))
 
 
 def take_lesson_00(user):
