@@ -1,0 +1,1 @@
+"""The course on other releases of Debian than this machine's."""

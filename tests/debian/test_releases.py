@@ -1,0 +1,61 @@
+"""Lesson 00 and the practice cluster, on each release's own Slurm, as a user who is not root."""
+
+import os
+import sys
+
+import pytest
+
+from tests.debian.system import Learner, system
+
+pytestmark = [
+    pytest.mark.slurm,
+    pytest.mark.skipif(os.getuid() != 0, reason="only root can install another Debian"),
+]
+LONG = pytest.mark.long
+DEBIAN_12, DEBIAN_13, UNSTABLE = "bookworm", "trixie", "unstable"
+OLDEST_SLURM = {DEBIAN_12: "22.05", DEBIAN_13: "24.11", UNSTABLE: "25.05"}
+PYTEST = "pytest -q -p no:cacheprovider"
+PLACES = {"clone": "", "copy": "course init ~/copy; cd ~/copy; test ! -e site.yaml"}
+
+
+@pytest.fixture
+def learner(release, tmp_path):
+    if sys.base_prefix == "/usr":
+        pytest.skip("this environment is a venv of the system's Python, which cannot be borrowed")
+    return Learner(system(release), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("release", "place"),
+    [
+        (DEBIAN_13, "copy"),
+        pytest.param(DEBIAN_13, "clone", marks=LONG),
+        pytest.param(DEBIAN_12, "copy", marks=LONG),
+        pytest.param(DEBIAN_12, "clone", marks=LONG),
+        pytest.param(UNSTABLE, "copy", marks=LONG),
+    ],
+)
+def test_lesson_00(learner, release, place):
+    said = learner.run(f"""{PLACES[place]}
+        {PYTEST} --nbval-lax notebooks/00_first_job.ipynb
+        ~/.cache/hpc-dl-course/slurm/*/usr/sbin/slurmd -V
+    """)
+    assert " passed" in said
+    assert said.split()[-1] >= OLDEST_SLURM[release]
+
+
+# What has differed between Slurm's releases: prologs, epilogs, variables, ports, and restarts.
+SOME = "own_scratch or heterogeneous or without_our or loopback or outlive"
+
+
+@pytest.mark.parametrize(
+    ("release", "chosen"),
+    [
+        pytest.param(DEBIAN_13, SOME, id="trixie-some"),
+        pytest.param(DEBIAN_13, f"not ({SOME})", id="trixie-the-rest", marks=LONG),
+        pytest.param(UNSTABLE, "", id="unstable-all", marks=LONG),
+    ],
+)
+def test_the_practice_clusters_own_tests(learner, chosen):
+    said = learner.run(f"{PYTEST} tests/slurm/practice -k '{chosen}'")
+    assert " passed" in said and " skipped" not in said
