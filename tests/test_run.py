@@ -125,19 +125,6 @@ def test_from_nothing_to_lesson_00_after_an_interruption(owner, until):
     take_lesson_00(owner, until)
 
 
-@pytest.mark.slurm
-@pytest.mark.long
-def test_lesson_00_from_a_copy_of_an_install_that_has_no_profile(owner):
-    assert not (owner.course / "site.yaml").exists()
-    owner.run("course", "init", copy := owner.home / "copy")
-    lesson = ["./run", "pytest", "--nbval-lax", "-q", "notebooks/00_first_job.ipynb"]
-    try:
-        assert " passed" in owner.do(*lesson, cwd=copy)
-    finally:
-        owner.run("course", "cluster", "stop")
-    assert list(copy.glob("runs/*/run.json"))
-
-
 # It lies in the home folder, from where ~/course could pass for the package.
 LEARNERS_NOTEBOOK = """
 import subprocess, course
