@@ -52,8 +52,10 @@ def _environment(version: str) -> dict[str, str]:
         env["COURSE_LIBRARY_PATH"] = env["LD_LIBRARY_PATH"]
     for tcl in root.glob("usr/share/tcltk/*/init.tcl"):
         env["TCL_LIBRARY"] = str(tcl.parent)
+    search = os.pathsep.join(map(str, libraries))
     return env | {
-        "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
+        "LD_LIBRARY_PATH": search,
+        "LMOD_LD_LIBRARY_PATH": search,  # for the programs that Lmod itself starts
         "LUA_PATH": f"{shared}/?.lua;{shared}/?/init.lua;;",
         "LUA_CPATH": "".join(f"{folder}/lua/{version}/?.so;" for folder in libraries) + ";",
         "LMOD_PAGER": "none",  # a pager would wait for a key that a notebook cannot press
