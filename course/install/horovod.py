@@ -128,6 +128,9 @@ def _prepare(work: Path, log: Path, env: dict[str, str]) -> Path:
     (source / "horovod/tensorflow/xla_mpi_ops.cc").write_text("")
     with (source / "horovod/tensorflow/mpi_ops.cc").open("a") as ops:
         ops.write(STREAM_HANDLE)
+    # An unused operator assigns to this constant, which gcc refuses since version 14.
+    span = source / "third_party/flatbuffers/include/flatbuffers/stl_emulation.h"
+    span.write_text(span.read_text().replace("const size_type count_;", "size_type count_;"))
     # An old copy of CMake's own module, which cannot find conda's CUDA.
     (source / "cmake/upstream/FindCUDAToolkit.cmake").unlink()
     # Debugging symbols would only slow the build.
