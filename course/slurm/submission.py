@@ -117,6 +117,8 @@ def make_ready(site: Site) -> None:
     if site.scheduler == "practice":
         require_room(places.state_dir())  # where Slurm keeps each job's script
         cluster.start()
+        for notice in cluster.out_of_service():
+            print(notice)
 
 
 def _tagged_script(run: Run) -> list[str]:
