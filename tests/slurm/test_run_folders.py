@@ -164,7 +164,8 @@ def test_any_one_misspelt_key_is_refused_by_name_or_harmless():
 
 def test_a_job_that_fills_the_disk_and_so_logs_nothing(tmp_path, monkeypatch):
     (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "test", disk]).returncode:
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "test", disk]
+    if os.getuid() or subprocess.run(mount).returncode:
         pytest.skip("mounting a small disk needs root")
     try:
         with monkeypatch.context() as patch:
