@@ -16,6 +16,7 @@ from course.install import debian
 
 # The loader has read our LD_LIBRARY_PATH by now. Lmod must see the user's, which modules extend.
 _RESTORE = 'require("posix").setenv("LD_LIBRARY_PATH", os.getenv("COURSE_LIBRARY_PATH"))'
+_LIBRARIES = b'os.getenv("LMOD_LD_LIBRARY_PATH") or ""'
 
 
 def prefix() -> Path:
@@ -30,6 +31,8 @@ def _relocate(unpacked: Path, target: Path) -> None:
         text = path.read_bytes()
         # Lmod takes "@" to mean that it was not configured, and then heeds LUA_PATH.
         text = re.sub(rb'(local sys_lua_c?path *= *)"[^"]*"', rb'\1"@"', text)
+        # Older releases of Lmod do not read this variable.
+        text = re.sub(rb'(local ld_lib_path *= *)""', rb"\1" + _LIBRARIES, text)
         for lua in unpacked.glob("usr/bin/lua5*"):
             name = f"/usr/bin/{lua.name}"
             text = text.replace(os.fsencode(f'"{name}"'), os.fsencode(f'"{target}{name}"'))

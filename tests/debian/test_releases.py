@@ -19,10 +19,15 @@ PLACES = {"clone": "", "copy": "course init ~/copy; cd ~/copy; test ! -e site.ya
 
 
 @pytest.fixture
-def learner(release, tmp_path):
+def packages():
+    return ()
+
+
+@pytest.fixture
+def learner(release, packages, tmp_path):
     if sys.base_prefix == "/usr":
         pytest.skip("this environment is a venv of the system's Python, which cannot be borrowed")
-    return Learner(system(release), tmp_path)
+    return Learner(system(release, packages), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -53,9 +58,20 @@ SOME = "own_scratch or heterogeneous or without_our or loopback or outlive"
     [
         pytest.param(DEBIAN_13, SOME, id="trixie-some"),
         pytest.param(DEBIAN_13, f"not ({SOME})", id="trixie-the-rest", marks=LONG),
+        pytest.param(DEBIAN_12, "module", id="bookworm-modules", marks=LONG),
         pytest.param(UNSTABLE, "", id="unstable-all", marks=LONG),
     ],
 )
 def test_the_practice_clusters_own_tests(learner, chosen):
     said = learner.run(f"{PYTEST} tests/slurm/practice -k '{chosen}'")
     assert " passed" in said and " skipped" not in said
+
+
+@LONG
+@pytest.mark.parametrize(
+    ("release", "packages"), [(DEBIAN_13, ("git", "python3-venv", "python3-dev", "g++", "make"))]
+)
+def test_horovod_builds_with_the_compiler_that_the_wsl_page_installs(learner):
+    build = "from course.install.horovod import _build; _build(Path.home(), Path.home() / 'log')"
+    learner.run(f'CXX=/usr/bin/g++ python -c "from pathlib import Path; {build}"')
+    assert list(learner.home.glob("horovod-*.whl"))
