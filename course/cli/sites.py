@@ -33,6 +33,10 @@ def init(
     from course.slurm import drafting, profiles, survey
 
     path = (output or profiles.in_checkout()).expanduser()
+    # The first release's `course init` linked to the install's profile, even if it had none.
+    of_the_install = path.with_name("run").resolve().with_name("site.yaml")
+    if path.is_symlink() and not path.exists() and path.readlink() == of_the_install:
+        path.unlink()
     if os.path.lexists(path):
         raise CourseError(f"{path} exists, and is left as it is. Name a new file with --output.")
     text = drafting.draft(survey.take())

@@ -256,13 +256,13 @@ def render(
         ]
         launcher += [f"--nodes={resources.nodes} --ntasks={resources.ranks}"]
     background = ["&"] if extras.after else []
-    # Some sites submit with --export=NONE, and then srun would pass no variable on to the ranks.
-    before_launch.insert(0, "export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables")
     lines = [
         "#!/bin/bash -l" if site.login_shell else "#!/bin/bash",
         *directives(options),
         "",
         *([] if extras.standalone else [*enter_run_folder(site, folder), ""]),
+        # Some sites submit with --export=NONE, and then srun would pass no variable on.
+        "export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables",
         *_set_up(kind, resources.device, '"$SLURM_CPUS_PER_TASK"', where, extras),
         *extras.before,
         *before_launch,

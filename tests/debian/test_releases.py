@@ -15,6 +15,7 @@ LONG = pytest.mark.long
 DEBIAN_12, DEBIAN_13, UNSTABLE = "bookworm", "trixie", "unstable"
 OLDEST_SLURM = {DEBIAN_12: "22.05", DEBIAN_13: "24.11", UNSTABLE: "25.05"}
 PYTEST = "pytest -q -p no:cacheprovider"
+JOBS = "{like_sbatch,run_folders,real_jobs,diagnosis}.py -m 'not slow'"
 PLACES = {"clone": "", "copy": "course init ~/copy; cd ~/copy; test ! -e site.yaml"}
 
 
@@ -65,6 +66,18 @@ SOME = "own_scratch or heterogeneous or without_our or loopback or outlive"
 def test_the_practice_clusters_own_tests(learner, chosen):
     said = learner.run(f"{PYTEST} tests/slurm/practice -k '{chosen}'")
     assert " passed" in said and " skipped" not in said
+
+
+@pytest.mark.parametrize(
+    ("release", "tests"),
+    [
+        pytest.param(DEBIAN_13, "like_sbatch.py -k see_print", id="trixie-like-sbatch"),
+        pytest.param(DEBIAN_13, JOBS, id="trixie-all", marks=LONG),
+        pytest.param(UNSTABLE, JOBS, id="unstable-all", marks=LONG),
+    ],
+)
+def test_jobs_are_followed_and_explained(learner, tests):
+    assert " passed" in learner.run(f"{PYTEST} tests/slurm/test_{tests}")
 
 
 @LONG

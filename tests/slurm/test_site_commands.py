@@ -123,6 +123,16 @@ def test_init_overwrites_nothing_and_writes_nothing_without_slurm(tmp_path, monk
     assert "login node" in refused.stderr
 
 
+@pytest.mark.slurm
+def test_init_replaces_a_link_to_a_profile_that_the_install_never_had(real_slurm, tmp_path):
+    Path("run").symlink_to(tmp_path / "install/run")
+    Path("site.yaml").symlink_to(tmp_path / "unmounted/site.yaml")
+    assert run("init").returncode == 2  # that link is the user's own
+    Path("site.yaml").unlink()
+    Path("site.yaml").symlink_to(tmp_path / "install/site.yaml")
+    assert run("init").returncode == 0 and not Path("site.yaml").is_symlink()
+
+
 def test_a_chosen_profile_holds_in_every_folder_until_it_is_forgotten(monkeypatch):
     Path("ours.yaml").write_text("extends: lumi\naccount: project_1\n")
     assert run("use", "ours.yaml").returncode == 0

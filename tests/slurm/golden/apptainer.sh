@@ -16,11 +16,11 @@
 export COURSE_RUN=/runs/demo
 . "$COURSE_RUN/code/run_folder.sh"
 
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 set -e
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 export COURSE_GPUS=1
 cd "$COURSE_RUN"
-export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 export COURSE_RANKS="$SLURM_NTASKS"
 mpirun -np "$SLURM_NTASKS" --bind-to none \
     apptainer exec --nv --bind "$COURSE_RUN" --bind /data '/images/my horovod.sif' python code/train.py config.json

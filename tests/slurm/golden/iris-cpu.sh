@@ -13,9 +13,9 @@ export COURSE_RUN=/runs/demo
 . "$COURSE_RUN/code/run_folder.sh"
 export COURSE_SCRATCH=/scratch/dl-course
 
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 set -e
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 cd "$COURSE_RUN"
-export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 \
     /course/bin/python code/train.py config.json

@@ -14,11 +14,11 @@
 export COURSE_RUN=/runs/demo
 . "$COURSE_RUN/code/run_folder.sh"
 
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 set -e
 module load python-tensorflow/2.21
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 export COURSE_GPUS=1
 cd "$COURSE_RUN"
-export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 \
     python3 code/train.py config.json

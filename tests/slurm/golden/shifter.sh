@@ -11,11 +11,11 @@
 export COURSE_RUN=/runs/demo
 . "$COURSE_RUN/code/run_folder.sh"
 
+export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 set -e
 export NCCL_DEBUG=WARN
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK" PYTHONUNBUFFERED=1
 cd "$COURSE_RUN"
-export SLURM_EXPORT_ENV=ALL  # the ranks get this script's variables
 export COURSE_RANKS="$SLURM_NTASKS"
 export HYDRA_LAUNCHER=ssh  # horovodrun names hosts, not Slurm's nodes
 hosts=$(srun hostname | sort | uniq -c | awk '{print $2 ":" $1}')
