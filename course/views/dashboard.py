@@ -147,11 +147,11 @@ class Dashboard:
 
     def _end(self, data: dict[str, str], metadata: dict[str, object], text: str) -> None:
         """A page that has been reloaded ignores the handle's update, so the widget changes too."""
+        self.box.children = [self.plot]  # first, so that "running" never stands beside the end
         if "image/png" in data:
             self.plot.value = _image(data) + _as_text(text)
         else:
             self.plot.value = data.get("text/html") or _as_text(data["text/plain"])
-        self.box.children = [self.plot]
         self.handle.update(data, metadata=metadata, raw=True)
         self.button.on_click(self._cancel, remove=True)  # which would keep the metrics in memory
         _live.pop(self.job.folder, None)
