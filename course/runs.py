@@ -27,6 +27,7 @@ INHERITED = ("job.sh", "config.json", "code")
 _BOOKKEEPING = re.compile(
     r"(trials/\d+/)?(run\.json|events\.log|slurm(-[\d_]+)?\.out|warning|lease|connection/.*)"
     r"|(.*/)?(__pycache__/.*|\.ipynb_checkpoints/.*|\.[^/]*\.partial|partial-[^/]*)"
+    r"|\.[\w.+-]{1,90}\.[0-9a-f]{6}\.sh"  # a link to job.sh, which a copy may have made a file
 )
 _RESULTS = re.compile(
     r"(trials/\d+/)?(metrics\.jsonl|model\.keras|timeline\.json|checkpoints/latest\.npz"

@@ -59,7 +59,7 @@ note_exit() {
     echo "exit $_task $1" >>"$_events"
     [ "$1" = 0 ] || [ -n "${_asked:-}" ] || note_state
 }
-trap 'note_exit $?' EXIT
+trap '{ note_exit $?; } 2>/dev/null' EXIT  # under set -x, this would bury the log's last lines
 trap 'wait; exit 143' TERM  # an srun in the background may still have output to pass on
 # If one of these ended the script untrapped, $? above would be 0, as if all had gone well.
 trap 'exit 129' HUP

@@ -55,7 +55,9 @@ def is_own(entry: Entry, record: dict[str, Any]) -> bool:
 
 def own_entries(entries: list[Entry], record: dict[str, Any]) -> list[Entry]:
     """The job, or its tasks. A heterogeneous job has the state of its first component."""
-    return [e for e in entries if is_own(e, record) and not re.search(r"\.|\+[1-9]", e.id)]
+    name, link = record["job_name"], link_name(str(record.get("tag")))
+    likely = [e for e in entries if e.name == name or link in e.script]  # quick, for long queues
+    return [e for e in likely if is_own(e, record) and not re.search(r"\.|\+[1-9]", e.id)]
 
 
 def _ended(states: dict[str, str], limit_s: float | None = None) -> State:
