@@ -1,4 +1,5 @@
 import json
+import subprocess
 import time
 
 import pytest
@@ -43,3 +44,12 @@ def until():
         return result
 
     return wait
+
+
+@pytest.fixture
+def namespaces(monkeypatch):
+    """This does not ask the course whether links work, because then a fault would be a skip."""
+    monkeypatch.delenv("COURSE_NO_LINKS", raising=False)
+    command = ["unshare", "--user", "--map-root-user", "--net", "true"]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        pytest.skip(f"there are no user namespaces here: {done.stderr.strip()}")

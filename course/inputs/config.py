@@ -8,11 +8,14 @@ from course.files import PACKAGE, StrPath
 from course.inputs.settings import AnyCase, Count, Schema, Seconds, read_settings, validated
 
 # The tunings that training/tuning.py explains. One name may be written without brackets.
-Tuning = Literal["onednn", "threads", "polling", "flat", "batch_norm", "imports"]
+Tuning = Literal[
+    "onednn", "threads", "polling", "wakeups", "flat", "buckets", "batch_norm", "imports"
+]
 Untuned = Annotated[
     tuple[Annotated[Tuning, AnyCase], ...],
     BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v or ()),
 ]
+Step = Literal["auto", "fast", "buckets", "compiled", "plain", "timed"]
 # A config may also say what its job usually needs.
 RESOURCE_KEYS = ("time", "memory")
 
@@ -47,7 +50,7 @@ class Config(Schema):
     lr_decay: Annotated[Literal["none", "cosine", "steps"], AnyCase] = "none"
 
     precision: Annotated[Literal["float32", "mixed_float16", "mixed_bfloat16"], AnyCase] = "float32"
-    step: Annotated[Literal["auto", "fast", "plain", "timed"], AnyCase] = "auto"
+    step: Annotated[Step, AnyCase] = "auto"
     untuned: Untuned = ()
     fusion_mb: int | None = Field(None, ge=0, le=4096)
     compression: Annotated[Literal["none", "fp16"], AnyCase] = "none"

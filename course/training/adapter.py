@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from course.logger import log
-from course.training import tuning
+from course.training import batch_norm, buckets, tuning
 
 LOG_EVERY = 10
 
@@ -24,8 +24,8 @@ def _allreduce(value: Any, op: Any = hvd.Average) -> tf.Tensor:
     return hvd.allreduce(tf.convert_to_tensor(value), op=op)
 
 
-def _averaged(gradients: list[Any]) -> list[Any]:
-    """On a CPU, the dense float32 gradients share one allreduce. Any others get one each."""
+def _averaged(gradients: list[Any], overlap: bool) -> list[Any]:
+    """On a CPU, the dense float32 gradients are packed. Any others get an allreduce each."""
     dense = {
         index: each
         for index, each in enumerate(gradients)
@@ -35,21 +35,24 @@ def _averaged(gradients: list[Any]) -> list[Any]:
     }
     averaged = {}
     if dense and tuning.sends_flat():
-        averaged = dict(zip(dense, tuning.average_flat(list(dense.values()), _allreduce)))
+        packed = list(dense.values())
+        early = overlap and buckets.pay_off(packed)
+        exchange = buckets.average_in_buckets if early else buckets.average_flat
+        averaged = dict(zip(dense, exchange(packed, _allreduce)))
     for index, each in enumerate(gradients):
         if each is not None and index not in averaged:
             averaged[index] = _allreduce(each)
     return [averaged.get(index) for index in range(len(gradients))]
 
 
-def _average_before_applying(optimizer: keras.Optimizer) -> None:
+def _average_before_applying(optimizer: keras.Optimizer, overlap: bool) -> None:
     if "apply" in vars(optimizer):  # an earlier fit has done this
         return
     apply = optimizer.apply
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def average_and_apply(grads: Any, trainable_variables: Any = None) -> Any:
-        return apply(_averaged(list(grads)), trainable_variables)
+        return apply(_averaged(list(grads), overlap), trainable_variables)
 
     optimizer.apply = average_and_apply
 
@@ -158,6 +161,11 @@ class WarmUp(keras.callbacks.Callback):  # type: ignore[misc]
         self._set(1)
 
 
+class AdaptPolling(keras.callbacks.Callback):  # type: ignore[misc]
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        tuning.between_steps()
+
+
 class LogToRun(keras.callbacks.Callback):  # type: ignore[misc]
     """Log the metrics to the run, for `course.watch` and `course.plot`."""
 
@@ -207,12 +215,14 @@ def distribute(model: keras.Model, warmup_epochs: float = 0) -> keras.Model:
         raise ValueError(f"warmup_epochs must be 0 or more, not {warmup_epochs}.")
 
     def fit(x: Any = None, y: Any = None, *args: Any, **options: Any) -> Any:
+        overlap = hvd.broadcast_object(tuning.overlaps())  # all ranks must send the same messages
         for optimizer in _optimizers(model):
-            _average_before_applying(optimizer)
-        tuning.fuse_batch_norm(model)
+            _average_before_applying(optimizer, overlap)
+        batch_norm.fuse(model)
         model.jit_compile = False  # XLA cannot compile Horovod's operations
         model.train_function = None  # trace the step again, with the averaging in it
         ours = [Broadcast(), AverageMetrics(), *([WarmUp(warmup_epochs)] if warmup_epochs else [])]
+        ours += [AdaptPolling()] if tuning.sends_flat() and not overlap else []
         ours += [LogToRun()] if "COURSE_RUN" in os.environ else []
         options |= dict(zip(("batch_size", "epochs", "verbose", "callbacks"), args))
         options["callbacks"] = [*ours, *(options.get("callbacks") or [])]  # ours go first

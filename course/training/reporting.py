@@ -29,7 +29,9 @@ def start(config: Config, rank: int, places: list[tuple[str, str]]) -> None:
 
 
 class Progress:
-    def __init__(self, config: Config, folder: Path, rank: int, rate: Schedule, saved: State):
+    def __init__(
+        self, config: Config, folder: Path, rank: int, rate: Schedule, saved: State, step_kind: str
+    ) -> None:
         self.rank, self.epochs, self.rate = rank, config.epochs, rate
         self.steps_per_epoch = rate.steps_per_epoch
         self.global_batch_size = config.local_batch_size * rate.batches
@@ -37,6 +39,8 @@ class Progress:
         if rank == 0:
             self._open_event_file(folder / "tensorboard")
         self._print(f"An epoch is {self.steps_per_epoch} steps of {self.global_batch_size} images")
+        if step_kind == "buckets":
+            self._print("Gradients are sent in buckets, during the backward pass")
         if saved.step:
             self._print(f"Resuming from the checkpoint of step {saved.step}")
 

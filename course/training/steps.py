@@ -1,8 +1,10 @@
-"""One training step, three ways. All three do the same arithmetic.
+"""One training step, five ways. All of them do the same arithmetic.
 
-plain  One allreduce for each tensor, which can start while the backward pass runs. For GPUs.
-timed  The plain step cut into parts, and each part is timed. The parts no longer overlap.
-fast   One allreduce of all gradients at once, and many steps per call. For CPUs.
+plain     One allreduce for each tensor, which can start while the backward pass runs. For GPUs.
+timed     The plain step cut into parts, and each part is timed. The parts no longer overlap.
+fast      One allreduce of all gradients at once, and many steps per call. For CPUs on one node.
+buckets   The fast step with a few allreduces, during the backward pass. For CPUs on several nodes.
+compiled  The fast step, with XLA compiling the parts before and after the allreduce. For GPUs.
 """
 
 import time
@@ -13,11 +15,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from course.training import tuning
+from course.training import batch_norm, buckets, tuning
+from course.training.buckets import Average
 
 Tensors = list[Any]  # the gradients, then the loss and the accuracy
 Batches = Iterator[Any]
-Average = Callable[[tf.Tensor], tf.Tensor]  # the mean over all ranks
+PACKED = ("fast", "buckets", "compiled")
 
 
 def _losses_and_correct(logits: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -25,16 +28,32 @@ def _losses_and_correct(logits: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor
     return losses, tf.cast(tf.argmax(logits, -1, output_type=tf.int32) == labels, tf.float32)
 
 
-def kind(config: Config) -> str:
-    automatic = "fast" if tuning.sends_flat() else "plain"
-    return automatic if config.step == "auto" else str(config.step)
+def is_packed(config: Config) -> bool:
+    return tuning.sends_flat() if config.step == "auto" else config.step in PACKED
+
+
+def kind(config: Config, weights: Tensors, overlap: bool) -> str:
+    if config.step != "auto":
+        return str(config.step)
+    if not is_packed(config):
+        return "plain"
+    # With `accumulate`, all gradients leave a loop at the same moment.
+    return "buckets" if overlap and buckets.pay_off(weights) and config.accumulate == 1 else "fast"
 
 
 class Stepper:
-    def __init__(self, config: Config, model: tf.keras.Model, optimizer: Any, average: Average):
+    def __init__(
+        self, config: Config, model: Any, optimizer: Any, average: Average, overlap: bool
+    ) -> None:
         self.config, self.model, self.optimizer, self.average = config, model, optimizer, average
         self.weights = model.trainable_weights
-        self.kind = kind(config)
+        self.kind = kind(config, self.weights, overlap)
+        self.gradients, self.apply = self.backpropagate, self.update
+        if self.kind == "compiled":  # XLA cannot compile Horovod's operations, which lie in between
+            self.gradients = tf.function(self.backpropagate, jit_compile=True)
+            self.apply = tf.function(self.update, jit_compile=True)
+        else:
+            batch_norm.fuse(model)
         # Keras 2 has other names for loss scaling, and does not unscale the gradients itself.
         self.keras_2 = hasattr(optimizer, "get_scaled_loss")
         (optimizer.inner_optimizer if self.keras_2 else optimizer).build(self.weights)
@@ -59,13 +78,13 @@ class Stepper:
         """The mean over this rank's `accumulate` batches: what that many ranks would compute."""
         count, size = self.config.accumulate, self.config.local_batch_size
         if count == 1:
-            return self.backpropagate(images, labels)
+            return self.gradients(images, labels)
         images = tf.reshape(images, [count, size, *images.shape[1:]])
         labels = tf.reshape(labels, [count, size])
         totals = [tf.zeros(w.shape) for w in self.weights] + [tf.zeros([]), tf.zeros([])]
         for k in tf.range(count):
             tf.autograph.experimental.set_loop_options(parallel_iterations=1)  # saves memory
-            totals = [a + b for a, b in zip(totals, self.backpropagate(images[k], labels[k]))]
+            totals = [a + b for a, b in zip(totals, self.gradients(images[k], labels[k]))]
         return [total / count for total in totals]
 
     def average_each(self, tensors: Tensors) -> Tensors:
@@ -82,10 +101,11 @@ class Stepper:
         return self.update(self.average_each(self.compute(*next(batches))))
 
     def fast(self, batches: Batches, count: tf.Tensor) -> tf.Tensor:
+        exchange = buckets.average_in_buckets if self.kind == "buckets" else buckets.average_flat
         total = tf.zeros([2])
         for _ in tf.range(count):
             tf.autograph.experimental.set_loop_options(parallel_iterations=1)
-            total += self.update(tuning.average_flat(self.compute(*next(batches)), self.average))
+            total += self.apply(exchange(self.compute(*next(batches)), self.average))
         return total
 
     def timed(self, batches: Batches, seconds: dict[str, float]) -> tf.Tensor:
@@ -105,13 +125,15 @@ class Stepper:
         """Take `count` steps. Returns their means. Only the times are not averaged over ranks."""
         seconds: dict[str, float] = defaultdict(float)
         began = time.perf_counter()
-        if self.kind == "fast":
+        if self.kind in PACKED:
             total = self.graph["fast"](batches, tf.constant(count))
         elif self.kind == "plain":
             total = sum(self.graph["plain"](batches) for _ in range(count))
         else:
             total = sum(self.timed(batches, seconds) for _ in range(count))
         loss, accuracy = total.numpy().tolist()
+        if self.kind == "fast":
+            tuning.between_steps()
         sums = {"loss": loss, "accuracy": accuracy, "step_time_s": time.perf_counter() - began}
         return {name: value / count for name, value in {**sums, **seconds}.items()}
 

@@ -31,7 +31,7 @@ def average(tensor: tf.Tensor, compression: str = "none") -> tf.Tensor:
 
 def main(config: Config, folder: Path) -> None:
     # 1. Join the other ranks, and take one GPU or our share of the cores.
-    with tuning.tuned(flat=steps.kind(config) == "fast"):
+    with tuning.tuned(flat=steps.is_packed(config)):
         hvd.init()
     rank, ranks = hvd.rank(), hvd.size()
     devices.check_world(ranks)
@@ -43,7 +43,6 @@ def main(config: Config, folder: Path) -> None:
     tf.keras.utils.set_random_seed(config.seed + rank)
     share = data.load(config, rank, ranks, hvd.allgather_object, saved.step)
     model = models.build(config, share.image_shape, share.classes)
-    tuning.fuse_batch_norm(model)
 
     # 3. A step sees more examples as ranks are added, so the learning rate grows with them.
     rate = schedule.Schedule(config, ranks * config.accumulate, share.steps_per_epoch)
@@ -55,14 +54,15 @@ def main(config: Config, folder: Path) -> None:
 
     # 5. Each step averages the gradients over the ranks before it applies them.
     exchange = partial(average, compression=config.compression)
-    stepper = steps.Stepper(config, model, optimizer, exchange)
+    overlap = hvd.broadcast_object(tuning.overlaps())  # all ranks must send the same messages
+    stepper = steps.Stepper(config, model, optimizer, exchange, overlap)
     shared, own = [*model.trainable_weights, *optimizer.variables], model.non_trainable_weights
     if saved.step:
         checkpoint.check_fit(folder, saved, rate.total_steps, shared, own)
         for variable, array in zip([*shared, *own], [*saved.shared, *saved.own[rank]]):
             variable.assign(array)
     batches = iter(share.train)
-    progress = reporting.Progress(config, folder, rank, rate, saved)
+    progress = reporting.Progress(config, folder, rank, rate, saved, stepper.kind)
     timer = checkpoint.Timer(folder, config.checkpoint_every)
 
     while progress.steps_left:
@@ -106,6 +106,9 @@ if __name__ == "__main__":
     settings = Config(**json.loads(config_file.read_text()))
     if settings.fusion_mb is not None:  # Horovod reads these two variables in hvd.init
         os.environ["HOROVOD_FUSION_THRESHOLD"] = str(settings.fusion_mb * 2**20)
+    elif steps.is_packed(settings):
+        # Which buckets get fused depends on timing, and changes the rounding of their sums.
+        os.environ.setdefault("HOROVOD_FUSION_THRESHOLD", "0")
     if settings.timeline:
         os.environ["HOROVOD_TIMELINE"] = str(config_file.with_name("timeline.json"))
     with data.naming_damaged_shards(settings):

@@ -1,14 +1,15 @@
-"""Settings that make training fast on CPUs. Each tuning is explained here, where it is set.
+"""Settings that make training fast. Each tuning is explained where it is set.
 
-None of them changes the arithmetic, beyond rounding. `untuned`, in a site's profile or in a config,
-turns them off by name. Only `threads` and `imports` matter to a rank that has a GPU.
+That is here, or in batch_norm.py, buckets.py and polling.py. None of them changes the arithmetic,
+beyond rounding. `untuned`, in a site's profile or in a config, turns them off by name.
 """
 
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+
+from course.training import polling
 
 
 def is_on(name: str) -> bool:
@@ -47,20 +48,26 @@ def threads() -> int:
 
 
 def sends_flat() -> bool:
-    """flat: pack all gradients into one message, since each message has a fixed cost.
+    """flat: pack the gradients into one message, or a few. See buckets.py.
 
-    A GPU is faster with one message per tensor, because those overlap with the backward pass.
+    On a GPU, Horovod's own tensor fusion does the packing.
     """
     return is_on("flat") and on_cpu()
 
 
-def average_flat(tensors: list[Any], average: Any) -> list[Any]:
-    """Average these tensors, which have one type, in a single message."""
-    import tensorflow as tf
+def spans_nodes() -> bool:
+    """Whether messages cross a network. The practice cluster's nodes are one machine."""
+    if links := os.environ.get("COURSE_LINKS"):  # two namespaces, and then one for each link
+        return len(links.split()) > 3
+    one_machine = "COURSE_SHARED_CORES" in os.environ
+    return int(os.environ.get("SLURM_JOB_NUM_NODES") or 1) > 1 and not one_machine
 
-    flat = average(tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0))
-    pieces = tf.split(flat, [tensor.shape.num_elements() for tensor in tensors])
-    return [tf.reshape(piece, tensor.shape) for piece, tensor in zip(pieces, tensors)]
+
+def overlaps() -> bool:
+    """buckets: send during the backward pass. Within a node there is nothing to hide, because the
+    cores that compute would also have to copy the messages.
+    """
+    return is_on("buckets") and spans_nodes()
 
 
 @contextmanager
@@ -73,53 +80,20 @@ def tuned(flat: bool = True) -> Iterator[None]:
 
     if is_on("threads"):
         tf.config.threading.set_intra_op_parallelism_threads(threads())
-        tf.config.threading.set_inter_op_parallelism_threads(min(2, threads()))
-    if flat and sends_flat():
+        # Even on one core, it takes a second thread to start an allreduce while the first computes.
+        tf.config.threading.set_inter_op_parallelism_threads(2 if overlaps() else min(2, threads()))
+    if flat and sends_flat() and not overlaps():
         # Horovod collects tensors for 1 ms, to fuse them. A single message need not wait.
         os.environ.setdefault("HOROVOD_CYCLE_TIME", "0.1")
     if not (is_on("polling") and on_cpu()):
         yield
         return
-
-    # polling: Horovod's thread busy-waits in MPI for the other ranks, on the core that should be
-    # computing. So make MPICH sleep between polls, and lower the thread's priority. The lowest
-    # priority is a little faster on an idle machine, but then any busy process starves the thread.
-    os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
-    before = set(os.listdir("/proc/self/task"))
-    yield
-    for thread in set(os.listdir("/proc/self/task")) - before:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, int(thread), 10)
+    # To overlap, Horovod's thread must get the core at once, in the middle of the computing.
+    with polling.set_up(nice=0 if overlaps() else 10, short_sleeps=not spans_nodes()):
+        yield
 
 
-def fuse_batch_norm(model: Any) -> None:
-    """batch_norm: use TensorFlow's fused kernel. Keras 3 makes a dozen passes over the data."""
-    import tensorflow as tf
-
-    def fuse(layer: Any) -> None:
-        unfused = layer.call
-
-        def call(inputs: Any, training: Any = None, mask: Any = None) -> Any:
-            usual = len(inputs.shape) == 4 and inputs.dtype == tf.float32 and mask is None
-            if not (usual and training and layer.trainable):
-                return unfused(inputs, training=training, mask=mask)
-            outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-                inputs, layer.gamma.value, layer.beta.value, epsilon=layer.epsilon
-            )
-            count = tf.cast(tf.reduce_prod(tf.shape(inputs)[:3]), tf.float32)
-            variance *= (count - 1) / count  # Keras divides by n, and this operation by n - 1
-            for moving, now in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
-                moving.assign(moving * layer.momentum + now * (1 - layer.momentum))
-            return outputs
-
-        layer.call = tf.autograph.experimental.do_not_convert(call)
-
-    if not (is_on("batch_norm") and on_cpu() and hasattr(tf.keras, "ops")):  # Keras 2 is fused
-        return
-    for layer in model.layers:
-        if isinstance(layer, tf.keras.Model):
-            fuse_batch_norm(layer)
-        elif type(layer) is tf.keras.layers.BatchNormalization and "call" not in vars(layer):
-            unusual = layer.synchronized or getattr(layer, "renorm", False)
-            if layer.axis in (-1, 3) and layer.scale and layer.center and not unusual:
-                fuse(layer)
+def between_steps() -> None:
+    """wakeups: for steps that send nothing until their backward pass has ended."""
+    if is_on("wakeups"):
+        polling.adapt(threads())

@@ -124,6 +124,8 @@ def assert_resumes_to_the_same_weights(job):
     "settings",
     [
         {"step": "plain", "precision": "mixed_float16", "optimizer": "adam"},  # as on a GPU
+        {"step": "compiled", "precision": "mixed_float16", "optimizer": "adam"},
+        {"step": "buckets"},
         {"step": "timed", "accumulate": 2, "compression": "fp16", "optimizer": "nesterov"},
     ],
 )

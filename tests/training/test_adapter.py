@@ -88,3 +88,47 @@ def test_fit_on_two_ranks_is_fit_in_one_process_with_twice_the_batch():
     np.testing.assert_allclose(np.reshape(losses[:4], (2, 2)).mean(1), zero["alone"]["loss"], 1e-4)
     np.testing.assert_allclose(job.series("learning_rate")[1][:3], [0.145, 0.195, 0.2], 1e-5)
     assert job.series("val_accuracy")[1] == zero["together"]["val_accuracy"]
+
+
+ACROSS_NODES = """
+import course.training
+import json
+import horovod.tensorflow as hvd
+import keras
+import numpy as np
+import course
+
+with course.tuned():
+    hvd.init()
+random = np.random.default_rng(0)
+x, y = random.integers(50, size=(96, 4)), random.normal(size=(96, 1)).astype("float32")
+sent, allreduce = set(), hvd.allreduce
+hvd.allreduce = lambda tensor, **how: sent.add(str(tensor.shape)) or allreduce(tensor, **how)
+
+
+def fit(prepare, part, batch_size, **options):
+    keras.utils.set_random_seed(0)
+    wide = [keras.layers.Dense(units, "tanh") for units in (140, 150, 160, 170)]
+    layers = [keras.layers.Embedding(50, 4), keras.layers.Flatten(), *wide, keras.layers.Dense(1)]
+    model = prepare(keras.Sequential([keras.Input([4], dtype="int64"), *layers]))
+    model.compile(keras.optimizers.SGD(0.01, momentum=0.9), "mse", **options)
+    model.fit(x[part], y[part], batch_size=batch_size, epochs=2, shuffle=False, verbose=0)
+    return np.concatenate(model.get_weights(), axis=None)
+
+
+mine, alone = slice(hvd.rank(), None, 2), fit(lambda model: model, slice(None), 16)
+ways = [{}, {"steps_per_execution": 3}, {"run_eagerly": True}]
+errors = [float(abs(fit(course.distribute, mine, 8, **way) - alone).max()) for way in ways]
+json.dump([errors, sorted(sent)], open(f"rank{hvd.rank()}.json", "w"))
+"""
+
+
+@pytest.mark.slurm
+def test_across_nodes_fit_sends_buckets_and_learns_the_same(namespaces):
+    Path("fit.py").write_text(ACROSS_NODES)
+    course.submit("fit.py", nodes=2, network="1Gbit").wait(300)
+    for rank in (0, 1):
+        errors, sent = json.loads(Path(f"rank{rank}.json").read_text())
+        assert max(errors) < 1e-5
+        # From the output back to the kernel of 160 x 170, and then one layer at a time.
+        assert {f"({171 + 161 * 170},)", f"({151 * 160},)", f"({141 * 150},)"} <= set(sent)

@@ -112,7 +112,9 @@ def test_schedule(parts, settings, expected):
 @pytest.mark.parametrize(
     "settings",
     [{"optimizer": name} for name in ("sgd", "nesterov", "adam", "rmsprop")]
-    + [{"precision": "mixed_float16", "accumulate": 2}, {"precision": "mixed_bfloat16"}],
+    + [{"precision": "mixed_float16", "accumulate": 2}, {"precision": "mixed_bfloat16"}]
+    + [{"step": "compiled", "precision": "mixed_float16", "accumulate": 2, "optimizer": "adam"}]
+    + [{"step": "compiled", "precision": "mixed_bfloat16", "optimizer": "rmsprop"}],
     ids=str,
 )
 def test_each_optimizer_and_precision_learns(parts, settings):
@@ -123,7 +125,7 @@ def test_each_optimizer_and_precision_learns(parts, settings):
         share = parts.data.load(chosen, 0, 1, None)
         model = parts.models.build(chosen, share.image_shape, share.classes)
         optimizer = parts.schedule.optimizer(chosen, parts.schedule.Schedule(chosen, 1, 10))
-        stepper = parts.steps.Stepper(chosen, model, optimizer, lambda x: x)
+        stepper = parts.steps.Stepper(chosen, model, optimizer, lambda x: x, False)
         batches = iter(share.train)
         first, _, last = (stepper.run(batches, count)["loss"] for count in (1, 40, 1))
     finally:
@@ -136,22 +138,65 @@ def test_all_kinds_of_step_apply_the_averaged_gradients(parts):
     import keras
 
     def outcome(step, average):
-        chosen = config("hello", step=step)
+        chosen = config("hello", step=step, weight_decay=0.01, lr_decay="cosine")
         keras.utils.set_random_seed(0)
         share = parts.data.load(chosen, 0, 1, None)
         model = parts.models.build(chosen, share.image_shape, share.classes)
         optimizer = parts.schedule.optimizer(chosen, parts.schedule.Schedule(chosen, 1, 10))
-        result = parts.steps.Stepper(chosen, model, optimizer, average).run(iter(share.train), 3)
+        stepper = parts.steps.Stepper(chosen, model, optimizer, average, False)
+        result = stepper.run(iter(share.train), 3)
         return np.concatenate(model.get_weights(), axis=None), result
 
     # Halving is the average with a second rank whose gradients are zero.
-    fast, plain, timed = (outcome(step, lambda x: x / 2) for step in ("fast", "plain", "timed"))
-    for weights, result in (plain, timed):
+    kinds = ("fast", "buckets", "compiled", "plain", "timed")
+    fast, *others, timed = (outcome(step, lambda x: x / 2) for step in kinds)
+    for weights, result in (*others, timed):
         np.testing.assert_allclose(weights, fast[0], atol=1e-6)
         assert result["loss"] == pytest.approx(fast[1]["loss"], abs=1e-5)
     assert not np.allclose(outcome("fast", lambda x: x)[0], fast[0], atol=1e-4)
     seconds = [timed[1][f"{part}_s"] for part in ("data_wait", "compute", "allreduce", "update")]
     assert min(seconds) > 0 and sum(seconds) <= timed[1]["step_time_s"]
+
+
+@pytest.mark.parametrize(
+    ("precision", "rounding"), [("float32", 1e-4), ("mixed_float16", 0.05), ("mixed_bfloat16", 0.3)]
+)
+def test_xla_and_fused_batch_norm_change_a_resnet_alike(parts, precision, rounding):
+    import keras
+    import tensorflow as tf
+
+    def change(step):
+        shape = {"dataset": "synthetic", "image_size": 8, "classes": 3, "train_examples": 64}
+        chosen = config(
+            "fashion_resnet", step=step, precision=precision, local_batch_size=8, **shape
+        )
+        keras.utils.set_random_seed(0)
+        share = parts.data.load(chosen, 0, 1, None)
+        model = parts.models.build(chosen, share.image_shape, share.classes)
+        before = model.get_weights()
+        optimizer = parts.schedule.optimizer(chosen, parts.schedule.Schedule(chosen, 1, 10))
+        stepper = parts.steps.Stepper(chosen, model, optimizer, lambda x: x, False)
+        stepper.run(batches := iter(share.train), 1)
+        fused = any("call" in vars(layer) for layer in model.layers)
+        assert fused == (step == "plain")
+        if not fused:
+            graph = stepper.graph["fast"].get_concrete_function(batches, tf.constant(1)).graph
+            functions = graph.as_graph_def().library.function
+            names = str(
+                [each.signature.name for each in functions if each.attr["_XlaMustCompile"].b]
+            )
+            assert "_backpropagate_" in names and "_update_" in names and "_fast_" not in names
+        moved = [new - old for new, old in zip(model.get_weights(), before, strict=True)]
+        trained = [
+            each for each, weight in zip(moved, model.weights, strict=True) if weight.trainable
+        ]
+        return np.concatenate(trained, axis=None), np.concatenate(moved, axis=None)
+
+    try:
+        for compiled, fused in zip(change("compiled"), change("plain"), strict=True):
+            assert np.linalg.norm(compiled - fused) < rounding * np.linalg.norm(fused)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import re
 import zipfile
 from contextlib import suppress
 from types import SimpleNamespace
+from typing import get_args
 
 import h5py
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import course
+from course.inputs.config import Tuning
 from course.local.practice import processes
 from course.slurm import commands
 
@@ -55,11 +57,14 @@ def header(job):
     return json.loads((job.folder / "metrics.jsonl").read_text().splitlines()[0])
 
 
+def edit(path, old, new):
+    assert path.read_text().count(old) == 1
+    path.write_text(path.read_text().replace(old, new))
+
+
 def run_edited(job, old, new):
     """Edit a held job's copy of the trainer, and let the job run."""
-    trainer = job.folder / "code/train.py"
-    assert trainer.read_text().count(old) == 1
-    trainer.write_text(trainer.read_text().replace(old, new))
+    edit(job.folder / "code/train.py", old, new)
     commands.run("practice", "scontrol", "release", job.id)
     return job.wait(200)
 
@@ -131,18 +136,53 @@ def test_a_run_that_is_killed_twice_resumes_to_the_same_weights(two_ranks, kill_
     np.testing.assert_allclose(np.transpose(shown), job.series("loss"), rtol=1e-6)
 
 
+def train_with_exact_sums(profile, **settings):
+    """MPI adds four gradients in another order than `accumulate`, and training magnifies that
+    rounding. So edit both to add in float64, where the order does not matter.
+    """
+    profile(extends="practice", cpu={"sbatch": ["--hold"]})
+    job = course.train("fashion_resnet", **SMALL | {"train_examples": 640} | settings)
+    steps = job.folder / "code/course/training/steps.py"
+    for old, new in (
+        ("tf.zeros(w.shape)", "tf.zeros(w.shape, 'float64')"),
+        ("tf.zeros([]), tf.zeros([])", "tf.zeros([], 'float64'), tf.zeros([], 'float64')"),
+        ("a + b for", "a + tf.cast(b, 'float64') for"),
+        ("total / count for total", "tf.cast(total / count, 'float32') for total"),
+    ):
+        edit(steps, old, new)
+    exact = "return tf.cast(hvd.allreduce(tf.cast(tensor, 'float64')), 'float32')  # "
+    return run_edited(job, "return hvd.allreduce(tensor, ", exact)
+
+
+@pytest.mark.parametrize("network", ["1Gbit", pytest.param(None, marks=pytest.mark.long)])
+def test_four_ranks_equal_one_process_for_twenty_steps(profile, network, namespaces):
+    job = train_with_exact_sums(profile, nodes=4, network=network)
+    assert ("sent in buckets" in job.output) == bool(network)
+    assert_ranks_agree(job, 4)
+    assert_same_training(job, train_with_exact_sums(profile, accumulate=4))
+    assert job.series("val_examples") == ([10, 20], [101, 101])
+
+
 @pytest.mark.long
-def test_four_ranks_equal_one_process_with_accumulate():
-    # Two steps. MPI adds four terms in another order, and further steps magnify that rounding:
-    # it can reach 1e-4 in six. The sum of two terms has no order, so two ranks can take more steps.
-    job = train(nodes=4, train_examples=100)
+def test_four_unedited_ranks_equal_one_process_until_the_rounding_grows():
+    job = train(nodes=4, train_examples=100)  # two steps
     assert_ranks_agree(job, 4)
     assert_same_training(job, train(accumulate=4, train_examples=100))
-    assert job.series("val_examples") == ([1, 2], [101, 101])
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("step", ["plain", "timed"])
+def test_buckets_resume_exactly_on_a_ring(kill_and_resume, monkeypatch, namespaces):
+    """A ring adds each part of a message in another order, so messages must never be fused."""
+    monkeypatch.setenv("MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM", "ring")
+    run = SMALL | {"nodes": 3, "network": "100Mbit", "train_examples": 288}
+    unbroken = train(**run)
+    job = kill_and_resume("fashion_resnet", while_saving=8, before_saving=12, **run)
+    assert "sent in buckets" in job.output and fingerprints(job) == fingerprints(unbroken)
+    assert job.series("loss") == unbroken.series("loss")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("step", ["buckets", "plain", "timed"])
 def test_the_other_kinds_of_step_train_the_same_resnet(step, two_ranks):
     job = train(nodes=2, step=step)
     assert_ranks_agree(job, 2)
@@ -150,8 +190,17 @@ def test_the_other_kinds_of_step_train_the_same_resnet(step, two_ranks):
 
 
 @pytest.mark.long
+def test_the_compiled_step_equals_one_process_and_resumes_exactly(kill_and_resume):
+    job = train(nodes=2, step="compiled")
+    assert_ranks_agree(job, 2)
+    assert_same_training(job, train(accumulate=2, step="compiled"))
+    resumed = kill_and_resume("fashion_resnet", 8, 12, nodes=2, step="compiled", **SMALL)
+    assert fingerprints(resumed) == fingerprints(job)
+
+
+@pytest.mark.long
 def test_two_ranks_equal_one_process_with_all_tunings_off():
-    off = "threads onednn polling flat batch_norm imports"
+    off = " ".join(get_args(Tuning))
     job = train(nodes=2, untuned=off)
     assert_ranks_agree(job, 2)
     assert_same_training(job, train(accumulate=2, untuned=off))
@@ -201,6 +250,12 @@ def test_two_ranks_under_horovodrun_with_the_timed_step_equal_one_process(toy_al
     assert_same_training(job, toy_alone)
     parts = [job.series(f"{p}_s")[1] for p in ("data_wait", "compute", "allreduce", "update")]
     assert all(parts) and np.all(np.sum(parts, axis=0) <= job.series("step_time_s")[1])
+
+
+def test_two_ranks_with_the_compiled_step_equal_one_process(toy_alone):
+    job = course.train("hello", nodes=2, accumulate=2, step="compiled", **TOY).wait(200)
+    assert_ranks_agree(job, 2)
+    assert_same_training(job, toy_alone)
 
 
 def test_without_the_allreduce_both_comparisons_fail(toy_alone, profile):

@@ -1,19 +1,19 @@
-"""Each tuning is on by default, can be turned off, and does not affect a GPU."""
+"""Each tuning is on by default, can be turned off, and leaves a GPU what it needs."""
 
 import json
 import os
 import threading
+from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
 from unittest import mock
 
-import numpy as np
 import pytest
 
 import course
 from course.inputs.config import Tuning
-from course.training import tuning
+from course.training import polling, tuning
 
 NAMES = get_args(Tuning)
 PROBE = """
@@ -23,15 +23,21 @@ from tensorflow.python.util import _pywrap_util_port
 assert gc.isenabled()
 with course.tuned():
     hvd.init()
+adapted = []
+tuning.polling.adapt = adapted.append
+tuning.between_steps()
+os.environ["COURSE_LINKS"] = "user switch link link"
 model = tf.keras.Sequential([tf.keras.Input([2, 2, 1]), tf.keras.layers.BatchNormalization()])
-tuning.fuse_batch_norm(model)
+steps.batch_norm.fuse(model)
 graph = tf.function(lambda x: model(x, training=True)).get_concrete_function(tf.ones([1, 2, 2, 1]))
 priorities = {os.getpriority(os.PRIO_PROCESS, int(t)) for t in os.listdir("/proc/self/task")}
 print(json.dumps({
     "onednn": _pywrap_util_port.IsMklEnabled(),
     "threads": tf.config.threading.get_intra_op_parallelism_threads() == 1,
     "polling": len(priorities) == 2,
-    "flat": steps.kind(types.SimpleNamespace(step="auto")) == "fast",
+    "wakeups": bool(adapted),
+    "flat": steps.is_packed(types.SimpleNamespace(step="auto")),
+    "buckets": tuning.overlaps(),
     "batch_norm": "FusedBatchNorm" in str(graph.graph.as_graph_def()),
     "imports": gc.get_freeze_count() > 1000,
 }))
@@ -63,39 +69,41 @@ def test_a_gpu_keeps_horovods_defaults_and_an_allreduce_for_each_tensor(monkeypa
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: gpus)
     monkeypatch.setattr(tf.config, "threading", mock.Mock())
     monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(polling, "_threads", set())
     done = threading.Event()
     with tuning.tuned():
         (thread := threading.Thread(target=done.wait)).start()
     lowered = os.getpriority(os.PRIO_PROCESS, thread.native_id) > os.nice(0)
     done.set()
     assert lowered == bool(os.environ) == (not gpus)
-    assert steps.kind(SimpleNamespace(step="auto")) == ("plain" if gpus else "fast")
+    assert steps.kind(SimpleNamespace(step="auto"), [], True) == ("plain" if gpus else "fast")
 
 
-@pytest.mark.slow
-def test_fused_batch_norm_is_keras_batch_norm(tmp_path):
-    import keras
-    import tensorflow as tf
+def test_horovods_thread_stops_interrupting_only_while_the_rank_has_its_core(monkeypatch):
+    done, clock = threading.Event(), SimpleNamespace(wall=0, cpu=0)
+    stand_in = SimpleNamespace(monotonic=lambda: clock.wall, process_time=lambda: clock.cpu)
+    for name, value in {"time": stand_in, "_threads": set(), "_clocks": deque(maxlen=3)}.items():
+        monkeypatch.setattr(polling, name, value)
+    monkeypatch.setattr(os, "environ", {})
+    slack = Path(f"/proc/{threading.get_native_id()}/timerslack_ns")
+    before, slacks = slack.read_text(), []
 
-    x = np.random.default_rng(0).normal(2, 3, (3, 2, 2, 4)).astype("float32")
+    def horovod():
+        slacks.append(Path(f"/proc/{threading.get_native_id()}/timerslack_ns").read_text())
+        done.wait()
 
-    def outcome(fused):
-        keras.utils.set_random_seed(0)
-        norm = keras.layers.BatchNormalization
-        layers = [norm(momentum=0.5, gamma_initializer="normal"), keras.layers.Dense(4)]
-        layers += [norm(scale=False), norm(axis=1), norm(trainable=False), keras.layers.Flatten()]
-        model = keras.Sequential([keras.Input(x.shape[1:]), *layers, norm()])
-        if fused:
-            tuning.fuse_batch_norm(model)
-            assert "call" in vars(layers[0])
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(model(x, training=True) ** 3)
-        gradients = tape.gradient(loss, model.trainable_weights)
-        model.save(tmp_path / "model.keras")
-        loaded = keras.models.load_model(tmp_path / "model.keras")
-        return np.concatenate([loss, *gradients, *model.get_weights(), loaded(x)], axis=None)
-
-    np.testing.assert_allclose(outcome(True), outcome(False), rtol=1e-3, atol=1e-3)
+    with polling.set_up(nice=10, short_sleeps=True):
+        (thread := threading.Thread(target=horovod)).start()
+    interrupts = []
+    for share in (1, 1, 0.1, 1, 0.5, 0.5, 0.5, 1):  # a pause, and later a busy neighbour
+        clock.wall, clock.cpu = clock.wall + 1, clock.cpu + 2 * share
+        polling.adapt(cores=2)
+        interrupts.append(os.sched_getscheduler(thread.native_id) == os.SCHED_OTHER)
+    done.set()
+    thread.join()
+    assert interrupts == [True, False, False, False, False, True, True, False]
+    assert (slacks, slack.read_text()) == (["15000\n"], before)
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER
 
 
 def test_threads_follow_the_allocation(monkeypatch):
