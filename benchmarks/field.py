@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,10 +45,13 @@ def _trainer(model: str, ranks: int = 2, **settings: Any) -> course.Job:
     )
 
 
-def script(model: str, name: str, *flags: str, **settings: Any) -> course.Job:
+def script(
+    model: str, name: str, *arguments: str, network: str | None = None, **settings: Any
+) -> course.Job:
     config = with_data(load_config(f"fashion_{model}", SAME | settings)[0], course.site())
     (path := runs_dir() / "config.json").write_text(config.model_dump_json())
-    return course.submit(SCRIPTS / name, [path, *flags], ranks=2, time="30min", again=True)
+    job: dict[str, Any] = {"ranks": 2, "time": "30min", "again": True, "network": network}
+    return course.submit(SCRIPTS / name, [path, *arguments], **job)
 
 
 def shards(kind: str) -> Path:
@@ -59,7 +62,7 @@ def shards(kind: str) -> Path:
     return folder
 
 
-def submit(name: str, model: str, **settings: Any) -> course.Job:
+def submit(name: str, model: str, *arguments: str, **settings: Any) -> course.Job:
     if name in ("trainer", "busy", "dashboard"):
         return _trainer(model, **settings)
     if name == "four ranks":
@@ -68,9 +71,7 @@ def submit(name: str, model: str, **settings: Any) -> course.Job:
         return _trainer(model, dataset="synthetic", **RGB)
     if name in ("raw", "png"):
         return _trainer(model, dataset="tfrecords", data_path=shards(name), **RGB)
-    if name == "tuned recipe":
-        return script(model, "recipe.py", "--tuned")
-    return script(model, f"{name}.py", **settings)
+    return script(model, f"{name.removeprefix('tuned ')}.py", *arguments, **settings)
 
 
 @contextmanager
@@ -97,8 +98,11 @@ def _side_processes(name: str, job: course.Job) -> Iterator[list[int]]:
 
 
 @contextmanager
-def contender(name: str, model: str, turn_s: float = 1) -> Iterator[Runner]:
-    with running(submit(name, model), turn_s) as runner, _side_processes(name, runner.job) as pids:
+def contender(
+    name: str, model: str, turn_s: float = 1, arguments: Sequence[str] = (), **settings: Any
+) -> Iterator[Runner]:
+    job = submit(name, model, *arguments, **settings)
+    with running(job, turn_s) as runner, _side_processes(name, job) as pids:
         runner.company = [psutil.Process(pid) for pid in pids]
         runner.turn()  # to warm up
         yield runner

@@ -13,7 +13,7 @@ from functools import partial
 from statistics import median
 
 import course
-from benchmarks import field, links, prediction
+from benchmarks import field, links, prediction, rivals
 from benchmarks.intervals import LOOKS, Estimate, until_decided
 from course.slurm import commands
 from tools.sandbox import cancel_jobs, sandbox
@@ -29,13 +29,14 @@ class Race:
     theirs: str
     targets: tuple[float, float]  # for each of MODELS
     turn_s: float = 1
+    on_link: bool = False
 
 
 RACES = {
     "recipe": Race("Against Horovod's Keras recipe", "trainer", "recipe", (2.5, 2.5)),
-    "tuned": Race("Against it with threads and oneDNN set", "trainer", "tuned recipe", (1.2, 1.2)),
+    "tuned": Race("Against it with threads and oneDNN set", "trainer", "tuned recipe", (1.5, 1.5)),
     "ddp": Race("Against PyTorch DDP", "trainer", "ddp", (1.3, 1.0)),
-    "limit": Race("Against no communication", "trainer", "silent", (0.9, 0.9)),
+    "limit": Race("Against no communication", "trainer", "silent", (0.85, 0.9)),
     "four": Race("Four ranks, against two", "four ranks", "trainer", (0.7, 0.7)),
     "busy": Race("Beside a busy process, against alone", "busy", "trainer", (0.4, 0.4)),
     "raw": Race("TFRecords of raw pixels, against memory", "raw", "memory", (0.95, 0.95)),
@@ -43,6 +44,16 @@ RACES = {
     "dashboard": Race("With a dashboard, against none", "dashboard", "trainer", (0.95, 0.95), 3),
     "adapter": Race("The Keras adapter, against the trainer", "adapter", "trainer", (0.9, 0.9)),
 }
+# The row `network`. The ResNet's two ranks are on a link that makes its allreduce slow.
+ON_LINK = [
+    Race(f"On a link, {title}", ours, theirs, (target, target), on_link=True)
+    for title, ours, theirs, target in (
+        ("against no communication", "trainer", "silent", 0.9),
+        ("against PyTorch DDP", "trainer", "ddp", 1.1),
+        ("against the tuned Keras recipe", "trainer", "tuned recipe", 1.5),
+        ("the Keras adapter against the trainer", "adapter", "trainer", 0.9),
+    )
+]
 WAITS = ("start", "submit", "import")
 
 
@@ -74,15 +85,17 @@ def ratio_of(
 
 def race(what: Race, model: str, most: int) -> str:
     target = what.targets[MODELS.index(model)]
+    network, link = rivals.link(model) if what.on_link else (None, "")
+    arguments, setting = rivals.best(what.theirs, model, network)
     with (
-        field.contender(what.ours, model, what.turn_s) as ours,
-        field.contender(what.theirs, model, what.turn_s) as theirs,
+        field.contender(what.ours, model, what.turn_s, network=network) as ours,
+        field.contender(what.theirs, model, what.turn_s, arguments, network=network) as theirs,
     ):
         images = BATCH * (4 if what.ours == "four ranks" else 2)
         found, rates = ratio_of(
             lambda: images * ours.turn(), lambda: 2 * BATCH * theirs.turn(), target, most
         )
-    note = "{:,.0f} and {:,.0f} images/s".format(*rates)
+    note = "; ".join(filter(None, ["{:,.0f} and {:,.0f} images/s".format(*rates), setting, link]))
     if what.ours == "busy":
         note += f"; the slowest ten steps took {ours.longest_gap_s:.1f} s"
     return row(f"{what.title}: {model}", found, target, note)
@@ -126,6 +139,8 @@ def rows(names: list[str], models: list[str], most: int) -> Iterator[Callable[[]
     for name in names:
         if name == "submit":
             yield partial(submitting, most)
+        elif name == "network":
+            yield from (partial(race, each, "resnet", most) for each in ON_LINK)
         elif name == "links":
             yield links.collectives
         elif name == "prediction":
@@ -140,7 +155,7 @@ def rows(names: list[str], models: list[str], most: int) -> Iterator[Callable[[]
 
 def main() -> None:
     parser = argparse.ArgumentParser("./run bench", description=__doc__)
-    everything = [*RACES, *WAITS, "links", "prediction"]
+    everything = [*RACES, "network", *WAITS, "links", "prediction"]
     parser.add_argument("rows", nargs="*", help=f"some of: {' '.join(everything)}")
     parser.add_argument("--model", choices=MODELS, help="only this one")
     parser.add_argument("--most", type=int, choices=LOOKS, default=40, help="samples for a row")

@@ -27,7 +27,7 @@ class Runner:
         self.longest_gap_s = 0.0
         self._read: dict[Path, int] = {}
         self.first_line = self._lines(seconds=0)[0][0]
-        self._ranks = [
+        self.ranks = [
             process
             for process, folder in processes.with_variable("COURSE_RUN")
             if folder == str(job.folder) and process.name().startswith("python")
@@ -54,11 +54,11 @@ class Runner:
         raise course.JobFailed(f"{self.job.name} stalled or failed.\n{self.job.output[-2000:]}")
 
     def freeze(self) -> None:
-        for process in self._ranks + self.company:
+        for process in self.ranks + self.company:
             process.suspend()
 
     def thaw(self) -> None:
-        for process in self._ranks + self.company:
+        for process in self.ranks + self.company:
             with suppress(psutil.NoSuchProcess):
                 process.resume()
 

@@ -1,7 +1,7 @@
-"""The same networks in PyTorch: DistributedDataParallel on gloo, channels last, a DataLoader."""
+"""The same networks in PyTorch's DDP, on gloo and with channels last: ddp.py CONFIG BUCKET_MB"""
 
 import itertools
-import os
+import sys
 
 import common
 import torch
@@ -9,8 +9,6 @@ import torch.distributed as dist
 from common import config
 from torch import nn
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
-
-from course.logger import launcher_rank, launcher_size
 
 
 def convolve(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
@@ -39,19 +37,26 @@ def network(name: str) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10))
 
 
+def sgd(model: nn.Module, rate: float) -> torch.optim.SGD:
+    nesterov = config.optimizer == "nesterov"
+    return torch.optim.SGD(model.parameters(), rate, config.momentum, nesterov=nesterov, fused=True)
+
+
 def main() -> None:
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    rank, ranks = launcher_rank(), launcher_size()
-    meeting = dist.FileStore(os.environ["COURSE_RUN"] + "/meeting", ranks)
-    dist.init_process_group("gloo", store=meeting, rank=rank, world_size=ranks)
+    dist.init_process_group("gloo")
 
     images, labels = common.examples()
     examples = TensorDataset(torch.tensor(images).permute(0, 3, 1, 2), torch.tensor(labels))
     batches = BatchSampler(DistributedSampler(examples), config.local_batch_size, drop_last=True)
     model = network(config.model).to(memory_format=torch.channels_last)
-    model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
-    rate, nesterov = config.learning_rate * ranks, config.optimizer == "nesterov"
-    optimizer = torch.optim.SGD(model.parameters(), rate, config.momentum, nesterov=nesterov)
+    # Like the trainer, it does not send batch norm's statistics at every step.
+    model = nn.parallel.DistributedDataParallel(
+        model,
+        bucket_cap_mb=float(sys.argv[2]),
+        gradient_as_bucket_view=True,
+        broadcast_buffers=False,
+    )
+    optimizer = sgd(model, config.learning_rate * dist.get_world_size())
 
     epochs = itertools.repeat(DataLoader(examples, None, sampler=batches))
     for step, (x, y) in enumerate(itertools.chain.from_iterable(epochs), 1):

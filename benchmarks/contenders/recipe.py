@@ -1,10 +1,13 @@
-"""Horovod's documented Keras recipe: tf-keras, DistributedOptimizer, its callbacks, and fit."""
+"""Horovod's documented Keras recipe: tf-keras, DistributedOptimizer, its callbacks, and fit.
+
+recipe.py CONFIG [INTER_OP_THREADS]. With the second argument, it is tuned.
+"""
 
 import os
 import sys
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
-if TUNED := "--tuned" in sys.argv:
+if TUNED := len(sys.argv) > 2:
     os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 
 import common
@@ -17,7 +20,7 @@ from course.training import models  # after TensorFlow, so it changes none of it
 hvd.init()
 if TUNED:
     tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(int(sys.argv[2]))
 
 images, labels = common.examples()
 data = tf.data.Dataset.from_tensor_slices((images.astype("float32"), labels))

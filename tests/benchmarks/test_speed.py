@@ -5,13 +5,14 @@ import random
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import course
-from benchmarks import field, speed, turns
+from benchmarks import field, rivals, speed, turns
 from benchmarks.intervals import until_decided
 from course.inputs.config import load_config
 
@@ -71,6 +72,25 @@ def test_a_row_gives_the_target_the_interval_and_the_verdict():
     assert speed.row("Ours", found, 1.3, "a note", at_most=True) == missed
 
 
+def test_a_rival_gets_its_fastest_setting(monkeypatch):
+    speeds = {"25": 3, "0.1": 2, "0.05": 1, "0.02": 5, "0.005": 4}
+
+    def contender(name, model, arguments, network):
+        return nullcontext(SimpleNamespace(turn=lambda: speeds[arguments[0]]))
+
+    monkeypatch.setattr(field, "contender", contender)
+    best = rivals.best.__wrapped__
+    assert best("ddp", "resnet", "50Mbit") == (["0.02"], "0.02 MB buckets")
+    assert best("ddp", "resnet", None) == (["25"], "25 MB buckets")
+    assert best("silent", "resnet", None) == ([], "")
+
+
+def test_the_link_carries_the_gradients_in_the_time_of_the_backward_pass(monkeypatch):
+    job = SimpleNamespace(wait=lambda: job, output="BACKWARD 0.03 250000\nBACKWARD 0.05 250000\n")
+    monkeypatch.setattr(field, "script", lambda model, name: job)
+    assert rivals.link.__wrapped__("resnet") == ("50Mbit", "emulated, 50 Mbit/s for 40 ms")
+
+
 COUNT_STEPS = """import course, itertools, time
 for step in itertools.count(1):
     course.log(step=step, loss=1 / step)
@@ -99,12 +119,17 @@ def test_a_job_is_frozen_while_its_rival_has_a_turn():
 
 @pytest.mark.slurm
 @pytest.mark.parametrize(
-    "rows", [["submit"], pytest.param(list(speed.RACES), marks=pytest.mark.long)]
+    ("rows", "count"),
+    [
+        (["submit"], 1),
+        pytest.param(list(speed.RACES), len(speed.RACES), marks=pytest.mark.long),
+        pytest.param(["network"], len(speed.ON_LINK), marks=pytest.mark.long),
+    ],
 )
-def test_bench_prints_each_row_with_its_interval(rows):
+def test_bench_prints_each_row_with_its_interval(rows, count):
     tools = Path(__file__).parents[2] / "tools"
     command = [sys.executable, tools, "bench", "--model", "cnn", "--most", "5", *rows]
     table = subprocess.check_output(command, text=True)
     found = re.findall(r"\| (\S+) \((\S+) to (\S+)\) \| 5 \| (?:met|missed|undecided) \|", table)
-    assert len(found) == len(rows)
+    assert len(found) == count
     assert all(float(low) <= float(mean) <= float(high) for mean, low, high in found)
