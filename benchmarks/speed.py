@@ -33,8 +33,8 @@ class Race:
 
 
 RACES = {
-    "recipe": Race("Against Horovod's Keras recipe", "trainer", "recipe", (2.5, 2.5)),
-    "tuned": Race("Against it with threads and oneDNN set", "trainer", "tuned recipe", (1.5, 1.5)),
+    "recipe": Race("Against the untuned recipe", "trainer", "recipe", (2.5, 2.5)),
+    "tuned": Race("Against the tuned Keras recipe", "trainer", "tuned recipe", (1.5, 1.5)),
     "ddp": Race("Against PyTorch DDP", "trainer", "ddp", (1.3, 1.0)),
     "limit": Race("Against no communication", "trainer", "silent", (0.85, 0.9)),
     "four": Race("Four ranks, against two", "four ranks", "trainer", (0.7, 0.7)),
