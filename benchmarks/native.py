@@ -24,9 +24,9 @@ from tools.sandbox import sandbox
 
 PARTS = (
     "The threads that compute",
-    "The kernel, in those threads",
+    "Linux's kernel, in the threads that compute",
     "The threads that communicate",
-    "The kernel, in those threads ",
+    "Linux's kernel, in the threads that communicate",
     "Other processes",
 )
 TURNS, TURN_S, SAMPLES_PER_S = 7, 2, 400
@@ -81,7 +81,7 @@ def table(model: str, columns: dict[str, tuple[str, dict[str, Any]]]) -> str:
     lines = [f"| {model} (ms) | {' | '.join(columns)} |"]
     for row in rounds[0][0]:
         cells = [f"{median(each[row] for each in job):.1f}" for job in zip(*rounds, strict=True)]
-        lines.append(f"| {row.strip()} | {' | '.join(cells)} |")
+        lines.append(f"| {row} | {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
